@@ -1,0 +1,1 @@
+"""One cvxpy model a file, as pure functions of arrays."""

@@ -1,0 +1,1 @@
+"""Checks and refinements of an allocation."""

@@ -1,0 +1,36 @@
+"""What every backend is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from osa.certificate.record import Certificate, Prices
+from osa.sweeps.allocation import Allocation
+from osa.sweeps.workers import Threads, Workers
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to solve.
+
+    `deadline` is a reading of `time.perf_counter`. `warm_start` is NaN for a new user or item.
+    `report` is called with the gap whenever a backend learns a new one.
+    """
+
+    tol: float = 1e-6
+    deadline: float = float("inf")
+    warm_start: Prices | None = None
+    workers: Workers = field(default_factory=Threads)
+    report: Callable[[float], None] = lambda gap: None
+
+    def out_of_time(self) -> bool:
+        return perf_counter() >= self.deadline
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A feasible allocation, the prices that bound the optimum, and what the two prove."""
+
+    allocation: Allocation
+    prices: Prices
+    certificate: Certificate

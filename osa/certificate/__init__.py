@@ -1,0 +1,1 @@
+"""The objective, bound and violation of any allocation."""

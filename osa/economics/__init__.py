@@ -1,0 +1,1 @@
+"""Utility, demand and surplus of one pair, and the welfare functions."""

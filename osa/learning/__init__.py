@@ -1,0 +1,1 @@
+"""From past orders and ratings to utilities, and the baselines."""

@@ -1,0 +1,1 @@
+"""The problems that `osa` solves, as frozen data."""

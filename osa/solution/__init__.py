@@ -1,0 +1,1 @@
+"""What a user reads: tables, lists, explanations and the saved file."""

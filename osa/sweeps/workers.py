@@ -1,0 +1,89 @@
+"""The map over chunks of items that every sweep is made of."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from osa.data.arrays import Positions
+
+Result = TypeVar("Result")
+
+_CHUNKS = 32
+_LEAST_PAIRS = 1 << 17  # a smaller chunk costs less than handing it to a thread
+_MOST_PAIRS = 1 << 25  # a larger one would keep Ctrl-C waiting
+
+
+class Workers(Protocol):
+    """Where sweeps run: threads, a Dask cluster or a GPU."""
+
+    def share(self, market: Any) -> Any:
+        """Send `market` to the workers once, and return the handle that `map` takes."""
+
+    def split(self, items: Positions, pairs_each: float) -> Sequence[Positions]:
+        """Cut `items` into chunks of the size that suits these workers."""
+
+    def map(
+        self, task: Callable[..., Result], shared: Any, chunks: Sequence[Any], *vectors: Any
+    ) -> Iterator[Result]:
+        """Yield `task(market, chunk, *vectors)` for each chunk, in order."""
+
+    def close(self) -> None:
+        """Release what the workers hold."""
+
+
+def split(items: Positions, pairs_each: float) -> list[Positions]:
+    """Chunks that depend on the market alone, so that sums do not depend on the workers."""
+    pairs = np.clip(len(items) * pairs_each / _CHUNKS, _LEAST_PAIRS, _MOST_PAIRS)
+    size = 16 * int(np.ceil(pairs / max(pairs_each, 1) / 16))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+class Threads:
+    """Workers in this process. Kernels release the GIL, so threads use every core."""
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or _cores()
+        self._pool = ThreadPoolExecutor(self.count, "osa")
+
+    split = staticmethod(split)
+
+    def share(self, market: Any) -> Any:
+        return market
+
+    def map(
+        self, task: Callable[..., Result], shared: Any, chunks: Sequence[Any], *vectors: Any
+    ) -> Iterator[Result]:
+        if len(chunks) <= 1:
+            yield from (task(shared, chunk, *vectors) for chunk in chunks)
+            return
+        # Only a few chunks run ahead, which bounds both memory and the wait after Ctrl-C.
+        running: deque[Future[Result]] = deque()
+        with _blas().limit(limits=1):
+            try:
+                for chunk in chunks:
+                    running.append(self._pool.submit(task, shared, chunk, *vectors))
+                    if len(running) > 2 * self.count:
+                        yield running.popleft().result()
+                while running:
+                    yield running.popleft().result()
+            finally:
+                for future in running:
+                    future.cancel()
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
