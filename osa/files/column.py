@@ -1,0 +1,113 @@
+"""One column of a file, held as its distinct cells and a code for each row.
+
+A long log repeats a few thousand ids and prices, so all work on text is done once for each
+distinct cell, and a row costs four bytes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from osa.data.arrays import Floats, Mask, Positions
+
+PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
+FORMULA = r"'*[=+\-@\t\r]"
+"""How a cell starts that a spreadsheet would run. An apostrophe before it keeps it text."""
+
+
+def matching(text: pa.Array, pattern: str) -> Mask:
+    """Which of `text` match `pattern` from end to end, in any letter case."""
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
+    return found.to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row `r` holds `cells[codes[r]]`.
+
+    A workbook mixes numbers with text. There `stored` has the value of each cell that is a number,
+    which needs no guess at a decimal mark, and NaN for the others.
+    """
+
+    name: str
+    cells: pa.Array
+    codes: Positions
+    stored: Floats | None = None
+
+    @classmethod
+    def from_arrow(cls, name: str, values: pa.ChunkedArray) -> "Column":
+        encoded = pc.dictionary_encode(values).combine_chunks()
+        cells, codes = encoded.dictionary, encoded.indices
+        if codes.null_count:
+            codes = codes.cast(pa.int32()).fill_null(len(cells))
+            cells = pa.concat_arrays([cells, pa.nulls(1, cells.type)])
+        return cls(name, cells, codes.to_numpy())
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the file itself types the whole column as numbers."""
+        return pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
+
+    @cached_property
+    def text(self) -> pa.Array:
+        """The distinct cells as trimmed text, which is empty for a blank cell."""
+        cells = self.cells
+        if pa.types.is_floating(cells.type):
+            # Gaps turn whole-number ids into floats: 17850.0 is customer 17850.
+            cells = pa.array([number_as_text(cell) for cell in cells.to_pylist()], pa.string())
+        return pc.utf8_trim(cells.cast(pa.string()).fill_null(""), PADDING)
+
+    @cached_property
+    def blank(self) -> Mask:
+        """Which distinct cells are blank."""
+        found = self.cells.is_null(nan_is_null=True) if self.is_numeric else pc.equal(self.text, "")
+        return found.to_numpy(zero_copy_only=False)
+
+    def at(self, row: int) -> str:
+        code = self.codes[row : row + 1]
+        return Column(self.name, self.cells.take(code), code).text[0].as_py()
+
+    def where(self, kept: Mask) -> "Column":
+        """Only the rows that `kept` marks, and only the cells that those rows hold."""
+        codes = self.codes[kept]
+        used = np.zeros(len(self.cells), bool)
+        used[codes] = True
+        if not used.all():
+            codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        stored = None if self.stored is None else self.stored[used]
+        return Column(self.name, self.cells.filter(used), codes, stored)
+
+    def with_name_as_first_row(self, name: str) -> "Column":
+        cells = pa.concat_arrays([self.text, pa.array([self.name])])
+        stored = None if self.stored is None else np.append(self.stored, np.nan)
+        return Column(name, cells, np.insert(self.codes, 0, len(self.cells)), stored)
+
+    def ids(self, missing: str | None = None) -> pd.Categorical:
+        """Each row's id as text. Only a blank cell, or one that reads `missing`, has none."""
+        text = as_ids(self.text)
+        if matching(text, r"(\d+\.0)?").all():  # written from a column of floats
+            text = pc.replace_substring(text, ".0", "")
+        absent = pc.is_in(text, pa.array(["", missing or ""]))
+        merged = pc.if_else(absent, None, text).dictionary_encode()
+        codes = self.codes
+        if len(merged.dictionary) < len(text):
+            codes = merged.indices.fill_null(-1).to_numpy()[codes]
+        return pd.Categorical.from_codes(codes, pd.Index(merged.dictionary), validate=False)
+
+
+def as_ids(text: pa.Array) -> pa.Array:
+    """One spelling for accents, and without the apostrophe that guards a formula."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pa.array([normalize("NFC", cell) for cell in text.to_pylist()], pa.string())
+    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+
+
+def number_as_text(number: float | None) -> str:
+    if number is None or number != number:
+        return ""
+    return str(int(number)) if number.is_integer() else repr(number)

@@ -1,0 +1,153 @@
+"""CSV and TSV."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from mmap import mmap
+from typing import NamedTuple
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from osa.data.errors import InputError
+from osa.files.column import PADDING, Column
+from osa.files.layout import HEAD_ROWS, find_header
+from osa.files.names import Role, recognised
+from osa.files.table import Account, Dialect, Source
+
+_SAMPLE_BYTES = 32 << 20  # of a larger file, only this much decides the encoding
+_HEAD_BYTES = 1 << 20
+_BLOCK_BYTES = 8 << 20
+_NAME_ENCODING = "name its encoding with --encoding, such as --encoding cp1252"
+
+
+class _Head(NamedTuple):
+    """The first rows as one delimiter splits them, and the line on which each ends."""
+
+    delimiter: str
+    rows: list[list[str]]
+    ends: list[int]
+
+
+def open_delimited(
+    data: bytes | mmap, account: Account, dialect: Dialect, roles: Sequence[Role]
+) -> Source:
+    encoding = dialect.encoding or _encoding(data, account)
+    try:
+        text = data[:_HEAD_BYTES].decode(encoding, "replace").removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"{encoding!r} is not a text encoding; try utf-8 or cp1252") from None
+    head = max((_split(text, mark) for mark in "\t;|,"), key=lambda head: _merit(head, roles))
+    if not any(map(any, head.rows)):
+        raise InputError(f"{account.file} is empty")
+    at = find_header(head.rows, roles)
+    body = [row for row in head.rows[at + 1 :] if any(row)]
+    names = _names(head.rows[at], body, account)
+
+    def fetch(chosen: Sequence[int]) -> list[Column]:
+        if not body:
+            return [
+                Column.from_arrow(names[c], pa.chunked_array([[]], pa.string())) for c in chosen
+            ]
+        read = pyarrow.csv.ReadOptions(
+            skip_rows=head.ends[at],
+            column_names=[str(column) for column in range(len(names))],
+            block_size=_BLOCK_BYTES,
+            encoding=encoding,
+        )
+        parsed = _parse(data, read, head.delimiter, [str(column) for column in chosen], account)
+        return [Column.from_arrow(names[column], parsed[str(column)]) for column in chosen]
+
+    # Where the decimal mark is a comma, fields are parted by something else.
+    return Source(account, names, fetch, at + 2, "." if head.delimiter == "," else None, dialect)
+
+
+def _encoding(data: bytes | mmap, account: Account) -> str:
+    sample = data[: data.find(b"\n", _SAMPLE_BYTES)] if len(data) > _SAMPLE_BYTES else data[:]
+    # Codes and numbers are not prose, so no amount of "mess" rules an encoding out.
+    match = charset_normalizer.from_bytes(
+        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
+    ).best()
+    if match is None:
+        raise InputError(f"{account.file} is not UTF-8, UTF-16 or Windows-1252; {_NAME_ENCODING}")
+    return match.encoding
+
+
+def _split(text: str, delimiter: str) -> _Head:
+    head = _Head(delimiter, [], [])
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    with suppress(csv.Error):  # the wrong delimiter makes one endless field of a wide row
+        for row in islice(reader, HEAD_ROWS):
+            head.rows.append([cell.strip(PADDING) for cell in row])
+            head.ends.append(reader.line_num)
+    return head
+
+
+def _merit(head: _Head, roles: Sequence[Role]) -> tuple[int, int]:
+    """The right delimiter shows the expected names, and cuts most rows to the same width."""
+    rows = [row for row in head.rows if len(row) > 1]
+    names = max((recognised(row[:100], roles) for row in rows[:20]), default=0)
+    return names if names > 1 else 0, max(Counter(map(len, rows)).values(), default=0)
+
+
+def _names(header: list[str], body: list[list[str]], account: Account) -> list[str]:
+    """The header, made as wide as the rows where they differ by trailing delimiters alone."""
+    widths = Counter(len(row) for row in body if len(row) > 1)
+    width = max(widths, key=lambda w: (widths[w], w == len(header)), default=len(header))
+    if any(header[width:]) or any(any(row[len(header) :]) for row in body if len(row) == width):
+        raise InputError(
+            f"{account.file} has {len(header)} names in its header but {width} fields in most "
+            "rows; name every column, and put quotes round any field that holds the delimiter"
+        )
+    return (header + [""] * width)[:width]
+
+
+def _parse(
+    data: bytes | mmap,
+    read: pyarrow.csv.ReadOptions,
+    delimiter: str,
+    chosen: list[str],
+    account: Account,
+) -> pa.Table:
+    skipped: list[str] = []
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def judge(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(PADDING + delimiter):
+            skipped.append("blank")
+        elif row.actual_columns == 1 and not any(mark in row.text for mark in "\r\n"):
+            skipped.append("a lone note")
+        else:
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    parse = pyarrow.csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=data.find(b'"') >= 0,  # looking for them makes one pass serial
+        ignore_empty_lines=False,
+        invalid_row_handler=judge,
+    )
+    distinct = dict.fromkeys(chosen, pa.dictionary(pa.int32(), pa.string()))
+    convert = pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=distinct)
+    try:
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        if ragged:
+            row = ragged[0]
+            raise InputError(
+                f"{account.file} has a row of {row.actual_columns} fields among rows of "
+                f"{row.expected_columns}: {row.text[:100]!r}; complete it, or check its quotes"
+            ) from None
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise InputError(
+                f"{account.file} is not all {read.encoding}; {_NAME_ENCODING}"
+            ) from None
+        raise
+    account.rows += len(skipped)
+    account.dropped.update(skipped)
+    return table
