@@ -31,6 +31,10 @@ class DensePairs:
         """A new `(items, users)` array."""
         return self.by_item[items]
 
+    def rows(self, users: Positions) -> Floats:
+        """A new `(users, items)` array."""
+        return np.ascontiguousarray(self.by_item[:, users].T)
+
     def take(self, users: Positions, items: Positions) -> "DensePairs":
         return DensePairs(self.by_item[np.ix_(items, users)])
 
@@ -56,6 +60,9 @@ class FactorPairs:
     def block(self, items: Positions) -> Floats:
         return self.item_factors[items] @ self.user_factors.T
 
+    def rows(self, users: Positions) -> Floats:
+        return self.user_factors[users] @ self.item_factors.T
+
     def take(self, users: Positions, items: Positions) -> "FactorPairs":
         return FactorPairs(self.user_factors[users], self.item_factors[items])
 
@@ -77,10 +84,20 @@ class SparsePairs:
         cls, user: Positions, item: Positions, value: Floats, shape: tuple[int, int]
     ) -> "SparsePairs":
         """From pairs in any order, none of them repeated."""
-        order = np.argsort(item.astype(np.int64) * shape[0] + user, kind="stable")
-        return cls.from_counts(
-            np.bincount(item, minlength=shape[1]), user[order], value[order], shape[0]
-        )
+        keys = item.astype(np.int64)
+        keys *= shape[0]
+        keys += user
+        starts, order = _sort(keys, shape)
+        user, value = user.astype(np.int32, copy=False), value.astype(np.float64, copy=False)
+        return cls(starts, user.take(order), value.take(order), shape[0])
+
+    @classmethod
+    def from_repeats(
+        cls, user: Positions, item: Positions, shape: tuple[int, int]
+    ) -> "SparsePairs":
+        """The distinct pairs among these, each with the value 0."""
+        pairs = cls.from_columns(user, item, np.zeros(len(user)), shape)
+        return pairs.where(np.diff(pairs._keys, prepend=-1) != 0)
 
     @classmethod
     def from_counts(
@@ -151,6 +168,23 @@ class SparsePairs:
     @cached_property
     def _keys(self) -> Positions:
         return self.item.astype(np.int64) * self.n_users + self.user
+
+
+def _sort(keys: Positions, shape: tuple[int, int]) -> tuple[Positions, Positions]:
+    """Where each item starts among the sorted keys, and the order. `keys` is used up."""
+    firsts = np.arange(shape[1] + 1) * shape[0]
+    shift = len(keys).bit_length()
+    if (int(shape[0]) * int(shape[1])).bit_length() + shift > 63:
+        order = np.argsort(keys)
+        return np.searchsorted(keys[order], firsts), order
+    # Sorting keys that carry their row in the low bits is several times faster than argsort.
+    keys <<= shift
+    keys |= np.arange(len(keys))
+    if (keys[1:] < keys[:-1]).any():
+        keys.sort()
+    starts = np.searchsorted(keys, firsts << shift)
+    keys &= (1 << shift) - 1
+    return starts, keys
 
 
 PairValues = DensePairs | FactorPairs | SparsePairs

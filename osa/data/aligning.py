@@ -1,0 +1,130 @@
+"""Further pair data, such as a baseline or exclusions, lined up with the ids of a problem."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InputError
+from osa.data.forms import Factors, Matrix, Pairs
+from osa.data.ids import Ids
+from osa.data.numbers import AMOUNT, LIMIT, Range, read_number
+from osa.data.pairs import PairCapacity, SparsePairs
+from osa.data.reading import Labelled, read_pairs
+
+MOST_EXPANDED = 50_000_000
+"""The most pairs that factors may stand for where each pair has to be stored."""
+
+_TRUTH = Range(lambda x: ~np.isnan(x), "true or false")
+
+
+def read_quantities(
+    given: Any, name: str, users: Ids, items: Ids, allowed: Range = AMOUNT
+) -> SparsePairs:
+    """The pairs with a quantity other than 0, in the units given. Unknown ids are refused."""
+    pairs, own_users, own_items = _read(given, name, users, items, allowed)
+    pairs = pairs.where(pairs.value != 0)
+    user, item = users.find(own_users.index)[pairs.user], items.find(own_items.index)[pairs.item]
+    users.locate(own_users.index[np.unique(pairs.user[user < 0])], name)
+    items.locate(own_items.index[np.unique(pairs.item[item < 0])], name)
+    return SparsePairs.from_columns(user, item, pairs.value, (len(users), len(items)))
+
+
+def read_exclusions(given: Any, users: Ids, items: Ids) -> SparsePairs:
+    """The barred pairs, each with the value 0. Ids that the problem lacks bar nothing."""
+    shape = len(users), len(items)
+    if given is None:
+        return SparsePairs.empty(shape)
+    if isinstance(given, pd.DataFrame):
+        if not {"user", "item"} <= set(given.columns):
+            raise InputError(
+                "exclude is a DataFrame without the columns 'user' and 'item'; name them so, or "
+                "use osa.Matrix(frame) if rows are users and columns are items"
+            )
+        own_users, user = Ids.from_column("user", given["user"], "exclude")
+        own_items, item = Ids.from_column("item", given["item"], "exclude")
+    else:
+        pairs, own_users, own_items = _read(given, "exclude", users, items, _TRUTH)
+        user, item = pairs.user[pairs.value != 0], pairs.item[pairs.value != 0]
+    user, item = (
+        _match(own_users, users, "exclude")[user],
+        _match(own_items, items, "exclude")[item],
+    )
+    known = (user >= 0) & (item >= 0)
+    return SparsePairs.from_repeats(user[known], item[known], shape)
+
+
+def read_capacity(
+    pair_capacity: Any,
+    exclude: Any,
+    users: Ids,
+    items: Ids,
+    lot: Floats,
+    default: float = np.inf,
+) -> PairCapacity:
+    """Each pair's capacity in lots, from one number or pair data. An absent pair has `default`."""
+    name, barred = "pair_capacity", read_exclusions(exclude, users, items)
+    if np.isscalar(pair_capacity) or getattr(pair_capacity, "ndim", None) == 0:
+        return PairCapacity(read_number(pair_capacity, name, LIMIT) / lot, barred)
+    pairs, own_users, own_items = _read(pair_capacity, name, users, items, LIMIT)
+    user = _match(own_users, users, name)[pairs.user]
+    item = _match(own_items, items, name)[pairs.item]
+    kept = (user >= 0) & (item >= 0) & (pairs.value != default)
+    kept[kept] = ~barred.find(user[kept], item[kept])[1]
+    exceptions = SparsePairs.from_columns(
+        np.concatenate([user[kept], barred.user]),
+        np.concatenate([item[kept], barred.item]),
+        np.concatenate([pairs.value[kept] / lot[item[kept]], barred.value]),
+        barred.shape,
+    )
+    return PairCapacity(default / lot, exceptions)
+
+
+def _read(
+    given: Any, name: str, users: Ids, items: Ids, allowed: Range
+) -> tuple[SparsePairs, Ids, Ids]:
+    """Every pair that `given` holds, by its own ids."""
+    read = read_pairs(given, name, allowed)
+    sides = (given.users, given.items) if isinstance(given, Factors) else (given, given)
+    for side, own, ids in zip(sides, (read.users, read.items), (users, items), strict=True):
+        if not isinstance(side, pd.DataFrame | Pairs | Matrix):
+            ids.check_array(len(own), name)
+    if isinstance(read.values, SparsePairs):
+        return read.values, read.users, read.items
+    if isinstance(given, Factors):
+        return _expand(read, name, allowed), read.users, read.items
+    return _every_pair(read), read.users, read.items
+
+
+def _expand(read: Labelled, name: str, allowed: Range) -> SparsePairs:
+    if len(read.users) * len(read.items) > MOST_EXPANDED:
+        raise InputError(
+            f"{name} is stored pair by pair, and these factors stand for more than "
+            f"{MOST_EXPANDED:,} pairs; give a table of the pairs that matter"
+        )
+    pairs = _every_pair(read)
+    allowed.check(
+        pairs.value,
+        name,
+        lambda k: (
+            f" for {read.users.describe(pairs.user[k])} and {read.items.describe(pairs.item[k])}"
+        ),
+    )
+    return pairs
+
+
+def _every_pair(read: Labelled) -> SparsePairs:
+    n_users, n_items = read.values.shape
+    user = np.tile(np.arange(n_users, dtype=np.int32), n_items)
+    value = read.values.block(np.arange(n_items)).ravel()
+    return SparsePairs.from_counts(np.full(n_items, n_users), user, value, n_users)
+
+
+def _match(own: Ids, ids: Ids, name: str) -> Positions:
+    """`ids.find`, but text against numbers is a mistake that would silently lift every limit."""
+    positions = ids.find(own.index)
+    unmatched = len(own) and len(ids) and (positions < 0).all()
+    if unmatched and isinstance(own.label(0), str) != isinstance(ids.label(0), str):
+        ids.locate(own.index, name)
+    return positions

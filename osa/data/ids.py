@@ -1,0 +1,143 @@
+"""The ids of one side of a market, and the way from an id to its position."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Positions
+from osa.data.errors import InputError
+
+_NAMED = 5  # ids that a message lists
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """`index[k]` is the id at position `k`. `role` is "user" or "item"."""
+
+    role: str
+    index: pd.Index
+
+    @classmethod
+    def positions(cls, role: str, count: int) -> "Ids":
+        """The rows or columns of an array."""
+        return cls(role, pd.RangeIndex(count, name=role))
+
+    @classmethod
+    def from_index(cls, role: str, labels: Any, name: str) -> "Ids":
+        """Ids that are each given once, in the order given."""
+        index = _plain(_as_index(labels, name)).copy(name=role, deep=True)
+        if index.hasnans:
+            raise InputError(_missing(name, role, int(np.argmax(index.isna()))))
+        ids = cls(role, index)
+        if not index.is_unique:
+            repeated = ids.describe(int(np.argmax(index.duplicated())))
+            raise InputError(f"{repeated} is repeated in {name}; give each {role} once")
+        return ids
+
+    @classmethod
+    def from_column(cls, role: str, column: Any, name: str) -> tuple["Ids", Positions]:
+        """The distinct ids of a column, sorted if they can be, and the position of each row."""
+        labels = _as_index(column, name)
+        if len(labels) and isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "iu":
+            numbers = labels.to_numpy()
+            if numbers.min() >= 0 and (largest := int(numbers.max())) < 4 * len(numbers):
+                # Marking small whole numbers in a table is several times faster than hashing.
+                seen = np.zeros(largest + 1, bool)
+                seen[numbers] = True
+                index = pd.Index(np.flatnonzero(seen), labels.dtype, name=role)
+                if len(index) > largest:
+                    return cls(role, index), numbers.astype(np.int32)
+                return cls(role, index), (np.cumsum(seen, dtype=np.int32) - 1)[numbers]
+        try:
+            codes, distinct = labels.factorize()
+        except TypeError as error:
+            raise InputError(f"the {role}s of {name} cannot serve as ids: {error}") from None
+        if len(codes) and codes.min() < 0:
+            raise InputError(_missing(name, role, int(np.argmin(codes))))
+        distinct = _plain(distinct).rename(role)
+        try:
+            order = distinct.argsort()
+        except TypeError:  # ids of mixed types stay in the order in which they first appear
+            order = np.arange(len(distinct))
+        return cls(role, distinct[order]), np.argsort(order).astype(np.int32)[codes]
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, positions: Positions) -> "Ids":
+        return Ids(self.role, self.index[positions])
+
+    def label(self, position: int) -> Hashable:
+        """One id, as a plain Python value."""
+        return self.index[position : position + 1].tolist()[0]
+
+    def describe(self, positions: int | Positions) -> str:
+        """For a message: "user 'ann'", or "users 1, 2, 3, 4, 5 and 9 more"."""
+        positions = np.atleast_1d(positions)
+        named = ", ".join(map(repr, self.index[positions[:_NAMED]].tolist()))
+        more = f" and {len(positions) - _NAMED:,} more" if len(positions) > _NAMED else ""
+        return f"{self.role}{'s' * (len(positions) != 1)} {named}{more}"
+
+    def find(self, labels: Any) -> Positions:
+        """The position of each id, or -1 for one that is not here."""
+        return self.index.get_indexer(_as_index(labels, f"the {self.role}s"))
+
+    def locate(self, labels: Any, name: str) -> Positions:
+        """The position of each id, all of which must be here."""
+        index = _as_index(labels, name)
+        positions = self.find(index)
+        if (positions < 0).any():
+            unknown = Ids(self.role, index).describe(np.flatnonzero(positions < 0))
+            raise InputError(f"{name} names {unknown}, which the problem lacks{self.hint()}")
+        return positions
+
+    def hint(self) -> str:
+        """The end of a message about an id that did not match, which shows what ids look like."""
+        return f" (it has {self.describe(np.arange(len(self)))})" if len(self) else ""
+
+    def check_array(self, length: int, name: str) -> None:
+        """Refuse an axis of this length unless each id is a position in it.
+
+        Ids from a table skip whoever has no pair, so if they have gaps the axis may be longer.
+        """
+        index = self.index
+        if not len(index):
+            return
+        whole = index.dtype.kind in "iu" and index.min() >= 0
+        if whole and index.max() == len(index) - 1:
+            if length != len(index):
+                raise InputError(
+                    f"{name} has length {length} along {self.role}s, expected {len(index)}"
+                )
+        elif not whole or index.max() >= length:
+            raise InputError(
+                f"{name} is an array, but the problem's {self.role}s are not positions in it"
+                f"{self.hint()}; give it by id, as a Series, a dict or a table"
+            )
+
+
+def _as_index(labels: Any, name: str) -> pd.Index:
+    if isinstance(labels, pd.MultiIndex):
+        return labels.to_flat_index()
+    if isinstance(labels, pd.Index):
+        return labels
+    if isinstance(labels, list | tuple) and len(set(map(type, labels))) > 1:
+        labels = np.fromiter(labels, object)  # or one float would round the large integers
+        if pd.api.types.infer_dtype(labels, skipna=False) == "integer":
+            labels = list(map(int, labels))
+    try:
+        return pd.Index(labels, tupleize_cols=False, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} needs a flat list of ids, not {labels!r:.60}") from None
+
+
+def _plain(index: pd.Index) -> pd.Index:
+    """The values of a categorical index, whose order and unused categories mean nothing here."""
+    return pd.Index(np.asarray(index)) if isinstance(index, pd.CategoricalIndex) else index
+
+
+def _missing(name: str, role: str, row: int) -> str:
+    return f"{name} has no {role} id in row {row}; drop that row or give it an id"

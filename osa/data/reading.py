@@ -1,0 +1,162 @@
+"""Pair data in any form, as checked values by position and the ids of both sides."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InputError
+from osa.data.forms import Factors, LogUtility, Matrix, Pairs
+from osa.data.ids import Ids
+from osa.data.numbers import FINITE, PAIR_VALUE, POSITIVE, Range, as_numbers
+from osa.data.pairs import DensePairs, FactorPairs, PairValues, SparsePairs
+from osa.data.vectors import read_vector
+
+
+class Labelled(NamedTuple):
+    """Values by position, and the ids at those positions."""
+
+    values: PairValues
+    users: Ids
+    items: Ids
+
+
+def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
+    """Copy and check pair data. Factors are only checked to give finite values."""
+    if isinstance(given, Factors):
+        return _from_factors(given, name)
+    if isinstance(given, LogUtility):
+        raise InputError(f"{name} cannot be a LogUtility; give its coefficients")
+    if isinstance(given, pd.DataFrame):
+        given = _columns_of(given, name)
+    if isinstance(given, Pairs):
+        read = _from_columns(given, name)
+    elif hasattr(given, "tocoo"):
+        read = _from_sparse(given, name)
+    else:
+        read = _from_matrix(given, name)
+    values, users, items = read
+
+    def where(user: int, item: int) -> str:
+        return f" for {users.describe(user)} and {items.describe(item)}"
+
+    if isinstance(values, SparsePairs):
+        allowed.check(values.value, name, lambda k: where(values.user[k], values.item[k]))
+    elif isinstance(values, DensePairs):
+        allowed.check(values.by_item.T, name, where)
+    return read
+
+
+def read_utility(given: Any) -> tuple[Labelled, Floats]:
+    """The coefficients of a logarithmic utility, and each item's lot."""
+    utility = given if isinstance(given, LogUtility) else LogUtility(given)
+    read = read_pairs(utility.coefficients, "utility")
+    return read, read_vector(utility.lot, "lot", read.items, POSITIVE)
+
+
+def _columns_of(table: pd.DataFrame, name: str) -> Pairs:
+    others = [column for column in table.columns if column not in ("user", "item")]
+    value = ["quantity"] if "quantity" in others else others
+    if not table.columns.is_unique or len(others) != table.shape[1] - 2 or len(value) != 1:
+        raise InputError(
+            f"{name} is a DataFrame with columns {list(table.columns[:8])}, but a long table has "
+            "'user', 'item', and 'quantity' or one other. Use osa.Pairs(users, items, values) to "
+            "choose the columns, or osa.Matrix(frame) if rows are users and columns are items"
+        )
+    return Pairs(table["user"], table["item"], table[value[0]])
+
+
+def _from_columns(given: Pairs, name: str) -> Labelled:
+    users, user = Ids.from_column("user", given.users, name)
+    items, item = Ids.from_column("item", given.items, name)
+    value = as_numbers(given.values, name)
+    if not user.shape == item.shape == value.shape:
+        raise InputError(
+            f"the columns of {name} differ in length: {len(user)} users, {len(item)} items and "
+            f"values of shape {value.shape}"
+        )
+    return _from_positions(user, item, value, users, items, name)
+
+
+def _from_sparse(given: Any, name: str) -> Labelled:
+    users, items = _ids_of_shape(given.shape, name)
+    stored = given.tocoo()
+    return _from_positions(
+        stored.row, stored.col, as_numbers(stored.data, name), users, items, name
+    )
+
+
+def _from_positions(
+    user: Positions, item: Positions, value: Floats, users: Ids, items: Ids, name: str
+) -> Labelled:
+    pairs = SparsePairs.from_columns(user, item, value, (len(users), len(items)))
+    # Sorting has put a repeat next to its twin, with no start of an item between them.
+    same_user = np.flatnonzero(pairs.user[1:] == pairs.user[:-1]) + 1
+    repeats = same_user[~np.isin(same_user, pairs.starts)]
+    if len(repeats):
+        raise InputError(
+            f"the pair of {users.describe(pairs.user[repeats[0]])} and "
+            f"{items.describe(pairs.item[repeats[0]])} is repeated in {name}; keep one row, or "
+            "add them up first"
+        )
+    return Labelled(pairs, users, items)
+
+
+def _from_matrix(given: Any, name: str) -> Labelled:
+    if isinstance(given, Matrix):
+        if not isinstance(given.frame, pd.DataFrame):
+            raise InputError(f"osa.Matrix in {name} takes a DataFrame; give an array as it is")
+        numbers = as_numbers(given.frame, name)
+        users = Ids.from_index("user", given.frame.index, name)
+        items = Ids.from_index("item", given.frame.columns, name)
+    else:
+        numbers = as_numbers(given, name)
+        if numbers.shape == (0,):
+            numbers = numbers.reshape(0, 0)
+        users, items = _ids_of_shape(numbers.shape, name)
+    return Labelled(DensePairs(np.array(numbers.T, order="C")), users, items)
+
+
+def _ids_of_shape(shape: tuple[int, ...], name: str) -> tuple[Ids, Ids]:
+    if len(shape) != 2:
+        raise InputError(
+            f"{name} has shape {shape}; it must be a matrix of users by items, a table of user, "
+            "item and value, osa.Factors, osa.Pairs or osa.Matrix"
+        )
+    return Ids.positions("user", shape[0]), Ids.positions("item", shape[1])
+
+
+def _from_factors(given: Factors, name: str) -> Labelled:
+    left, right = given.users, given.items
+    if isinstance(left, pd.DataFrame) and isinstance(right, pd.DataFrame):
+        components = set(left.columns)
+        if components == set(right.columns) and len(components) == right.shape[1]:
+            right = right[left.columns]  # the same components may come in another order
+    users, user_factors = _factor(left, "user", name)
+    items, item_factors = _factor(right, "item", name)
+    if user_factors.shape[1] != item_factors.shape[1]:
+        raise InputError(
+            f"the factors of {name} differ in rank: users have {user_factors.shape[1]} columns "
+            f"and items {item_factors.shape[1]}; give one row for each user and for each item"
+        )
+    if not user_factors.shape[1]:
+        raise InputError(f"the factors of {name} have no columns; give at least one")
+    with np.errstate(over="ignore"):
+        largest = np.abs(user_factors).max(initial=0) * np.abs(item_factors).max(initial=0)
+        if np.isinf(largest * user_factors.shape[1]):
+            raise InputError(f"the product of the factors of {name} overflows; scale them down")
+    return Labelled(FactorPairs(user_factors, item_factors), users, items)
+
+
+def _factor(given: Any, role: str, name: str) -> tuple[Ids, Floats]:
+    name = f"a factor of {name}"
+    numbers = np.array(as_numbers(given, name), order="C")
+    if numbers.ndim != 2:
+        raise InputError(f"{name} has shape {numbers.shape}; it needs one row for each {role}")
+    if isinstance(given, pd.DataFrame):
+        ids = Ids.from_index(role, given.index, name)
+    else:
+        ids = Ids.positions(role, len(numbers))
+    FINITE.check(numbers, name, lambda row, _: f" in row {row} ({ids.describe(row)})")
+    return ids, numbers
