@@ -1,0 +1,92 @@
+"""Top-k lists from anything that scores pairs."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InputError
+from osa.data.ids import Ids
+from osa.data.numbers import POSITIVE, as_numbers, read_count
+from osa.data.pairs import PairValues, SparsePairs
+from osa.data.reading import read_pairs
+from osa.data.vectors import read_vector
+from osa.learning.orders import Orders, clean
+
+_PAIRS_PER_BLOCK = 1 << 19
+
+
+class Scorer(Protocol):
+    """A recommender. If it also has a `lot` for each item, its scores are quantities in lots."""
+
+    def score(self, users: Any, items: Any) -> Floats:
+        """An array with a row for each user id and a column for each item id; -inf bars a pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Pair values as a `Scorer`. A pair that it does not hold is never listed."""
+
+    values: PairValues
+    users: Ids
+    items: Ids
+    lot: pd.Series | None = None
+
+    def score(self, users: Any, items: Any) -> Floats:
+        user, item = self.users.locate(users, "users"), self.items.find(items)
+        part, every = self.values.take(user, item.clip(0)), np.arange(len(item))
+        scores = part.block(every, -np.inf) if isinstance(part, SparsePairs) else part.block(every)
+        scores[item < 0] = -np.inf
+        return scores.T
+
+
+def top_lists(model: Any, orders: pd.DataFrame | Orders, k: int) -> pd.DataFrame:
+    """The `k` best items of `orders` that each of its users has not bought.
+
+    `model` is a `Scorer`, pair data, or a `Solution`, whose lists are filled. The columns are
+    `user, rank, item, quantity`, and a place is one lot where the model predicts no quantity.
+    Ties go to the item that sorts first.
+    """
+    orders, k = clean(orders), read_count(k, "k")
+    if hasattr(model, "recommend") and hasattr(model, "gap"):
+        return model.recommend(k, exclude=orders.table(), fill=True)
+    if isinstance(model, pd.DataFrame) or not callable(getattr(model, "score", None)):
+        model = Scores(*read_pairs(model, "model"))
+    size = max(1, _PAIRS_PER_BLOCK // len(orders.items))
+    users = np.arange(len(orders.users))
+    blocks = [_best(model, orders, users[at : at + size], k) for at in range(0, len(users), size)]
+    user, rank, item, score = map(np.concatenate, zip(*blocks, strict=True))
+    if getattr(model, "lot", None) is None:
+        quantity = orders.lot[item]
+    else:
+        lot = read_vector(model.lot, "the model's lot", Ids("item", orders.items), POSITIVE)
+        quantity = np.maximum(score, 0) * lot[item]
+    return pd.DataFrame(
+        {"user": orders.users[user], "rank": rank, "item": orders.items[item], "quantity": quantity}
+    )
+
+
+def _best(
+    model: Scorer, orders: Orders, users: Positions, k: int
+) -> tuple[Positions, Positions, Positions, Floats]:
+    """The user, rank, item and score of each place on the lists of `users`."""
+    scores = as_numbers(model.score(orders.users[users], orders.items), "the model's scores")
+    if scores.shape != (len(users), len(orders.items)):
+        raise InputError(
+            f"the model scored {len(users)} users and {len(orders.items)} items with an array of "
+            f"shape {scores.shape}; it must have a row for each user and a column for each item"
+        )
+    if np.isnan(scores).any():
+        who = Ids("user", orders.users).describe(users[np.isnan(scores).any(axis=1)])
+        raise InputError(f"the model's scores for {who} hold NaN; use -inf to bar a pair")
+    scores, bought = scores.copy(), orders.by_user.of_items(users)
+    scores[bought.item, bought.user] = -np.inf
+    k = min(k, scores.shape[1])
+    least = np.maximum(np.partition(scores, -k)[:, [-k]], np.finfo(float).min)
+    row, item = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
+    item = item[np.lexsort((-scores[row, item], row))]
+    rank = 1 + np.arange(len(row)) - np.searchsorted(row, row)
+    row, item, rank = row[rank <= k], item[rank <= k], rank[rank <= k]
+    return users[row], rank, item, scores[row, item]

@@ -1,0 +1,137 @@
+"""From the lines of an order log to one net purchase a pair, with every dropped line counted."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InputError
+from osa.data.pairs import SparsePairs
+from osa.learning.netting import REASONS, Lines, net
+from osa.learning.products import transpose
+
+
+@dataclass(frozen=True, eq=False)
+class Orders:
+    """A clean order log. Users and items are those with a net purchase, sorted by id.
+
+    `by_user` holds the net quantities with the sides swapped: its `starts` run over users.
+    `price` is the median unit price paid for each item. `dropped` maps each reason to its number
+    of lines, and `netted` counts the returns that reduced a purchase without cancelling it.
+    """
+
+    users: pd.Index
+    items: pd.Index
+    by_user: SparsePairs
+    price: Floats
+    rows: int
+    dropped: dict[str, int]
+    netted: int
+
+    @cached_property
+    def bought(self) -> SparsePairs:
+        """The net quantity of each pair."""
+        return transpose(self.by_user)
+
+    @cached_property
+    def buyers(self) -> Positions:
+        return np.bincount(self.by_user.user)
+
+    @cached_property
+    def sold(self) -> Floats:
+        return np.bincount(self.by_user.user, self.by_user.value)
+
+    @property
+    def lot(self) -> Floats:
+        """The amount in which each item is usually bought: its mean quantity per buyer."""
+        return self.sold / self.buyers
+
+    def table(self) -> pd.DataFrame:
+        """One row a pair, sorted by user: `user, item, quantity`."""
+        pairs = self.by_user
+        user, item = self.users.take(pairs.item), self.items.take(pairs.user)
+        return pd.DataFrame({"user": user, "item": item, "quantity": pairs.value})
+
+
+def clean(log: pd.DataFrame | Orders, *, exclude_items: Iterable[Hashable] = ()) -> Orders:
+    """Net each pair's returns against its purchases, and drop the lines that are not sales.
+
+    `log` has `user`, `item`, and either `price` (of one unit) or `total` (of the line). Without
+    `quantity`, each line is one unit. Categorical ids are the fastest to read.
+    """
+    exclude_items = list(exclude_items)
+    if isinstance(log, Orders):
+        if exclude_items:
+            raise InputError("exclude_items applies to a log's lines, and these are already clean")
+        return log
+    require_columns(log, "orders", ["user", "item"])
+    user, users, user_order = _coded(log["user"])
+    item, items, item_order = _coded(log["item"])
+    quantity, price = _amounts(log)
+    excluded = items.isin(exclude_items)
+    result = net(Lines(user, item, quantity, price), user_order, item_order, excluded)
+    dropped = {why: int(rows) for why, rows in zip(REASONS, result.dropped, strict=True) if rows}
+    if not len(result.pairs.value):
+        reasons = "; ".join(f"{why}: {rows:,}" for why, rows in dropped.items())
+        raise InputError(
+            f"orders has no purchase among its {len(log):,} rows"
+            + (f" ({reasons})" if reasons else "")
+            + "; a purchase needs a user, an item, and a positive quantity and price"
+        )
+    return Orders(
+        users=users.take(result.users).rename("user"),
+        items=items.take(result.items).rename("item"),
+        by_user=result.pairs,
+        price=result.price,
+        rows=len(log),
+        dropped=dropped,
+        netted=result.netted,
+    )
+
+
+def require_columns(table: pd.DataFrame, name: str, columns: list[str]) -> None:
+    """Refuse anything but a DataFrame that has each of `columns`, and no name twice."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"{name} must be a DataFrame, not {type(table).__name__}")
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"{name} has two columns named {twice!r}; drop or rename one")
+    for column in columns:
+        if column not in table.columns:
+            raise InputError(
+                f"{name} has no column {column!r}; rename one of {list(table.columns)}"
+            )
+
+
+def numbers(table: pd.DataFrame, name: str, column: str) -> Floats:
+    """A column as float64, with NaN where it is empty."""
+    values = table[column].infer_objects()
+    if not pd.api.types.is_numeric_dtype(values) and values.notna().any():
+        raise InputError(
+            f"{name} has {values.dtype} in column {column!r}, such as {values.dropna().iloc[0]!r};"
+            " convert it to numbers, or read the file with osa.read_table"
+        )
+    return values.to_numpy(np.float64, na_value=np.nan)
+
+
+def _amounts(log: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Each line's quantity and unit price."""
+    quantity = numbers(log, "orders", "quantity") if "quantity" in log else np.ones(len(log))
+    if "total" in log and "price" not in log:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return quantity, numbers(log, "orders", "total") / quantity
+    require_columns(log, "orders", ["price"])
+    return quantity, numbers(log, "orders", "price")
+
+
+def _coded(column: pd.Series) -> tuple[Positions, pd.Index, Positions]:
+    """Each line's code (-1 if missing), the id of each code, and the codes in order of id."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, ids = column.array.codes, column.array.categories
+    else:
+        codes, ids = column.factorize()
+    # Sorted ids make the fit independent of the order of the lines.
+    return codes, ids, np.argsort(ids.factorize(sort=True)[0])
