@@ -1,0 +1,1 @@
+"""Timings beside the peers. Run one topic with `python -m benchmarks.<topic>`."""

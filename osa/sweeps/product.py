@@ -1,0 +1,140 @@
+"""Tiles of pair values, made inside a kernel so that they never leave the cache.
+
+BLAS is built for long sums. Here a sum has as few terms as the factors have columns, and BLAS
+spends half its time packing operands and storing results. So the users' factors are packed once,
+and a small routine multiplies one panel of them by four items while all sums stay in registers.
+"""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import DensePairs, FactorPairs
+from osa.sweeps.compiler import kernel
+
+ITEM_STEP = 4
+"""Tiles start at, and have room for, a multiple of this many items."""
+USER_STEP = 64
+"""Tiles start at, and have room for, a multiple of this many users."""
+
+# Four items times this many bytes of sums fill half of the vector registers.
+_PANEL_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+_panels: WeakKeyDictionary[FactorPairs, dict[np.dtype, Floats]] = WeakKeyDictionary()
+
+
+class Tiles(NamedTuple):
+    """The values of a chunk of items, as `read_tile` takes them.
+
+    For factors, `rows` is `(items, rank)` and `panels` is `(panels, rank, users a panel)`.
+    For stored values, `rows` is `(items, users)` and there are no panels.
+    """
+
+    rows: Floats
+    panels: Floats
+    n_users: int
+
+
+def tiles_of(
+    values: DensePairs | FactorPairs, items: Positions, dtype: DTypeLike = np.float64
+) -> Tiles:
+    """Prepare the pairs of `items`. Factors are packed once for as long as they live."""
+    n_users = values.shape[0]
+    if isinstance(values, DensePairs):
+        return Tiles(
+            values.block(items).astype(dtype, copy=False), aligned((0, 0, 0), dtype), n_users
+        )
+    packed = _panels.setdefault(values, {})
+    if np.dtype(dtype) not in packed:
+        packed[np.dtype(dtype)] = _pack(values.user_factors, np.dtype(dtype))
+    rows = np.zeros((round_up(len(items), ITEM_STEP), values.item_factors.shape[1]), dtype)
+    rows[: len(items)] = values.item_factors[items]
+    return Tiles(rows, packed[np.dtype(dtype)], n_users)
+
+
+def round_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Floats:
+    """Zeros that start on a cache line. A vector that straddles two lines takes twice as long."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@kernel
+def read_tile(tiles: Tiles, first_item: int, first_user: int, tile: Floats) -> None:
+    """Fill the C-ordered `tile` from the given corner on. Past the market's edges it is stale."""
+    rows, panels = tiles.rows, tiles.panels
+    height = min(len(tile), len(rows) - first_item)
+    width = min(tile.shape[1], tiles.n_users - first_user)
+    if len(panels) == 0:
+        for j in range(height):
+            source, target = rows[first_item + j, first_user:], tile[j]
+            for i in range(width):
+                target[i] = source[i]
+        return
+    step = panels.shape[2]
+    for i in range(0, width, step):
+        for j in range(0, height, ITEM_STEP):
+            _multiply(rows, first_item + j, panels, (first_user + i) // step, tile, j, i)
+
+
+def _pack(user_factors: Floats, dtype: np.dtype) -> Floats:
+    n_users, rank = user_factors.shape
+    step = _PANEL_BYTES // dtype.itemsize
+    padded = np.zeros((round_up(n_users, step), rank), dtype)
+    padded[:n_users] = user_factors
+    panels = aligned((len(padded) // step, rank, step), dtype)
+    panels[:] = padded.reshape(len(panels), step, rank).transpose(0, 2, 1)
+    return panels
+
+
+@intrinsic
+def _multiply(
+    _: Any, rows: Any, item: Any, panels: Any, panel: Any, tile: Any, j: Any, i: Any
+) -> Any:
+    """`tile[j:j + 4, i:i + step] = rows[item:item + 4] @ panels[panel]`, in LLVM's vectors.
+
+    Numba vectorises innermost loops only, which would put the sums in memory.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        size = tile.dtype.bitwidth // 8
+        vector = ir.VectorType(context.get_value_type(tile.dtype), _PANEL_BYTES // size)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
+        number = types.intp
+
+        def array(place: int) -> Any:
+            return context.make_array(signature.args[place])(context, builder, args[place])
+
+        def address(place: int, *index: Any) -> Any:
+            kind = signature.args[place]
+            return cgutils.get_item_pointer(context, builder, kind, array(place), list(index))
+
+        def plus(place: int, offset: int) -> Any:
+            return builder.add(args[place], context.get_constant(number, offset))
+
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(ITEM_STEP)]
+        with cgutils.for_range(builder, builder.extract_value(array(0).shape, 1)) as loop:
+            start = address(2, args[3], loop.index, context.get_constant(number, 0))
+            users = builder.load(builder.bitcast(start, vector.as_pointer()), align=size)
+            for row, total in enumerate(sums):
+                factor = builder.load(address(0, plus(1, row), loop.index))
+                spread = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
+                spread = builder.shuffle_vector(spread, spread, first_lane)
+                term = builder.fmul(spread, users, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for row, total in enumerate(sums):
+            start = builder.bitcast(address(4, plus(5, row), args[6]), vector.as_pointer())
+            builder.store(builder.load(total), start, align=size)
+
+    return types.void(rows, types.intp, panels, types.intp, tile, types.intp, types.intp), generate
