@@ -1,1 +1,37 @@
-"""The `osa` command."""
+"""The `osa` command. Nothing heavy is imported until the arguments have been read."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from osa.cli.arguments import parse
+from osa.cli.console import Exit, complain
+from osa.data.errors import Error, InfeasibleError, InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    args = parse(sys.argv[1:] if argv is None else argv)
+    module, function = args.run.split(".")
+    try:
+        status = getattr(import_module(f"osa.cli.{module}"), function)(args)
+        sys.stdout.flush()
+    except InputError as error:
+        return complain(str(error), Exit.BAD_INPUT)
+    except InfeasibleError as error:
+        return complain(str(error), Exit.INFEASIBLE)
+    except Error as error:
+        return complain(str(error), Exit.UNPROVEN)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.BROKEN_PIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return complain(f"{place}{error.strerror or error}", Exit.BAD_INPUT)
+    except MemoryError:
+        return complain("out of memory; keep fewer rows, users or items", Exit.BAD_INPUT)
+    except KeyboardInterrupt:
+        return complain("interrupted", Exit.INTERRUPTED)
+    return status

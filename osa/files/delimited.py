@@ -1,15 +1,18 @@
 """CSV and TSV."""
 
+import codecs
 import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from math import inf
 from mmap import mmap
 from typing import NamedTuple
 
 import charset_normalizer
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -19,6 +22,7 @@ from osa.files.layout import HEAD_ROWS, find_header
 from osa.files.names import Role, recognised
 from osa.files.table import Account, Dialect, Source
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the last fits almost any bytes
 _SAMPLE_BYTES = 32 << 20  # of a larger file, only this much decides the encoding
 _HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 8 << 20
@@ -36,15 +40,16 @@ class _Head(NamedTuple):
 def open_delimited(
     data: bytes | mmap, account: Account, dialect: Dialect, roles: Sequence[Role]
 ) -> Source:
-    encoding = dialect.encoding or _encoding(data, account)
-    try:
-        text = data[:_HEAD_BYTES].decode(encoding, "replace").removeprefix("\ufeff")
-    except LookupError:
-        raise InputError(f"{encoding!r} is not a text encoding; try utf-8 or cp1252") from None
+    data = _as_utf8(data, dialect.encoding or _encoding(data, account), account)
+    text = data[:_HEAD_BYTES].decode("utf-8-sig", "replace")
     head = max((_split(text, mark) for mark in "\t;|,"), key=lambda head: _merit(head, roles))
     if not any(map(any, head.rows)):
         raise InputError(f"{account.file} is empty")
     at = find_header(head.rows, roles)
+    if "\0" in ("".join(head.rows[at]) if len(head.rows[at]) > 1 else text):
+        raise InputError(
+            f"{account.file} is not a table that osa reads; if it is text, {_NAME_ENCODING}"
+        )
     body = [row for row in head.rows[at + 1 :] if any(row)]
     names = _names(head.rows[at], body, account)
 
@@ -57,7 +62,6 @@ def open_delimited(
             skip_rows=head.ends[at],
             column_names=[str(column) for column in range(len(names))],
             block_size=_BLOCK_BYTES,
-            encoding=encoding,
         )
         parsed = _parse(data, read, head.delimiter, [str(column) for column in chosen], account)
         return [Column.from_arrow(names[column], parsed[str(column)]) for column in chosen]
@@ -68,13 +72,21 @@ def open_delimited(
 
 def _encoding(data: bytes | mmap, account: Account) -> str:
     sample = data[: data.find(b"\n", _SAMPLE_BYTES)] if len(data) > _SAMPLE_BYTES else data[:]
-    # Codes and numbers are not prose, so no amount of "mess" rules an encoding out.
-    match = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
-    ).best()
-    if match is None:
+    # Codes and numbers are not prose, so the library's measure of "mess" is set aside: by it, a
+    # short UTF-8 file with one pound sign can look more like Windows-1252.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf)
+    if not matches:
         raise InputError(f"{account.file} is not UTF-8, UTF-16 or Windows-1252; {_NAME_ENCODING}")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+
+
+def _as_utf8(data: bytes | mmap, encoding: str, account: Account) -> bytes | mmap:
+    try:
+        return data if codecs.lookup(encoding).name == "utf-8" else str(data, encoding).encode()
+    except LookupError:
+        raise InputError(f"{encoding!r} is not a text encoding; try utf-8 or cp1252") from None
+    except UnicodeError:
+        raise InputError(f"{account.file} is not all {encoding}; {_NAME_ENCODING}") from None
 
 
 def _split(text: str, delimiter: str) -> _Head:
@@ -136,18 +148,34 @@ def _parse(
     convert = pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=distinct)
     try:
         table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
-    except (pa.ArrowInvalid, UnicodeError) as error:
+    except pa.ArrowInvalid as error:
         if ragged:
             row = ragged[0]
             raise InputError(
                 f"{account.file} has a row of {row.actual_columns} fields among rows of "
                 f"{row.expected_columns}: {row.text[:100]!r}; complete it, or check its quotes"
             ) from None
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(
-                f"{account.file} is not all {read.encoding}; {_NAME_ENCODING}"
-            ) from None
+        if "UTF8" in str(error):
+            raise InputError(f"{account.file} is not all UTF-8; {_NAME_ENCODING}") from None
         raise
+    if parse.newlines_in_values:
+        _check_quotes(data, read.skip_rows + len(table) + len(skipped), account)
     account.rows += len(skipped)
     account.dropped.update(skipped)
     return table
+
+
+def _check_quotes(data: bytes | mmap, rows: int, account: Account) -> None:
+    """A quote that is left open in the last column would swallow the rows below unnoticed."""
+    inside = _count(data, b"\n") - rows + (data[-1:] != b"\n")
+    if inside > 0 and _count(data, b'"') % 2:
+        raise InputError(f"{account.file} has a quote that is never closed; close or remove it")
+    if inside > 0:
+        account.notes.append(f"line breaks inside quoted cells: {inside:,}")
+
+
+def _count(data: bytes | mmap, byte: bytes) -> int:
+    view, step = np.frombuffer(data, np.uint8), 1 << 18
+    return sum(
+        int(np.count_nonzero(view[at : at + step] == byte[0])) for at in range(0, len(view), step)
+    )

@@ -29,6 +29,9 @@ def find_header(rows: Sequence[Sequence[str]], roles: Sequence[Role]) -> int:
     # A matrix leaves its corner empty, and "Exported:" starts a detail, not a header.
     full = [at for at in wide if len(filled[at]) + (filled[at][0] > left) >= usual]
     first = next((at for at in full if not re.match("#.|.*:$", rows[at][filled[at][0]])), full[0])
+    if first - 1 in wide and len(filled[first - 1]) == usual - 1:
+        above, own = (are_numbers([*rows[at]]).any() for at in (first - 1, first))
+        first -= bool(own and not above)  # a header that leaves one column without a name
     known = {at: recognised(rows[at], roles) for at in wide if at <= first + 10}
     best = max(known, key=known.__getitem__)
     return best if known[best] > max(known[first], 1) else first

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from unicodedata import normalize
 
-_ID_ENDINGS = ("id", "code", "number", "no", "nr", "key")
+_ID_ENDINGS = ("id", "code", "number", "no", "nr", "nummer", "key")
 
 
 @lru_cache(1 << 12)
@@ -34,6 +34,10 @@ class Role:
                 return found
         return []
 
+    def without_flag(self) -> "Role":
+        """For a further file: the flags name the columns of a command's main file."""
+        return replace(self, flag=None)
+
 
 def recognised(names: Sequence[str], roles: Iterable[Role]) -> int:
     """How many of `roles` a row has names for."""
@@ -58,7 +62,9 @@ _SKU = "(?:lineitem|product|item|variant)?sku|stockcode|asin"
 
 USER = Role("user", (*_ids(_BUYERS, "member|account"), "email"), "--user")
 ITEM = Role("item", (_SKU, *_ids(_GOODS), "lineitemname|ean|upc|isbn|barcode"), "--item")
-NAME = Role("name", (f"(?:{_GOODS}|lineitem)(?:name|title|description)", "description", "name"))
+NAME = Role(
+    "name", (f"(?:{_GOODS}|lineitem)(?:name|title|description)", f"description|{_GOODS}", "name")
+)
 QUANTITY = Role(
     "quantity",
     (
@@ -101,7 +107,8 @@ TASK = Role(
     "--item",
 )
 VALUE = Role("value", ("value|score|cost|utility|affinity|profit|rating|weight|bid",), "--value")
-LIMIT = Role("limit", ("capacity|limit|max(?:imum)?|min(?:imum)?|budget|load|supply|demand",))
+CAPACITY = Role("capacity", (".*capacity|max(?:imum)?|budget", "limit|load|supply|stock"))
+MINIMUM = Role("minimum", (".*minimum|min", "demand|need(?:ed)?"))
 
 LENDER = Role("lender", _ids("lender|investor|bidder", "user|member"), "--user")
 LISTING = Role("listing", (*_ids("listing|loan", "borrower|item"), "id"), "--item")

@@ -84,7 +84,7 @@ def _plain(text: pa.Array, blank: Mask) -> Numerals | None:
     sure = pointed[~matching(text.take(pointed), f"[-+]?{_TWO_WAYS}")]
     if len(pointed) and not len(sure):
         return None
-    proof = {".": int(cell) for cell in sure[:1]}
+    proof = {".": int(sure[0])} if len(sure) else {}
     return Numerals(lambda mark: values, np.zeros(len(text), bool), proof, None, {})
 
 

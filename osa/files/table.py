@@ -39,6 +39,10 @@ class Account:
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def used(self) -> int:
+        return self.rows - self.dropped.total()
+
     def drop(self, reason: str, rows: int) -> None:
         if rows:
             self.dropped[reason] += int(rows)
@@ -93,6 +97,11 @@ class Source:
             return [column.with_name_as_first_row(names[at]) for at, column in columns]
 
         return replace(self, names=names, fetch=fetch, first_row=self.first_row - 1)
+
+    def in_memory(self) -> "Source":
+        """The same file with every column parsed, so that it can be selected from twice."""
+        columns = self.fetch(range(len(self.names)))
+        return replace(self, fetch=lambda chosen: [columns[at] for at in chosen])
 
     def select(self, chosen: Sequence[int]) -> "Table":
         """The data rows of the `chosen` columns."""

@@ -75,7 +75,7 @@ def _choose_sheet(
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     merit = {}
     for name in visible if wanted is None else [wanted]:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         head = _as_text(sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS))
         if any(map(any, head)):
             merit[name] = sheet.width > 1, recognised(head[find_header(head, roles)], roles)

@@ -1,0 +1,3 @@
+from osa.cli import main
+
+raise SystemExit(main())

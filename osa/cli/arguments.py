@@ -1,0 +1,164 @@
+"""The commands and their help. `run` and `build` name the functions that do the work."""
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import osa
+from osa.cli import options
+
+_STATUSES = """
+
+exit status:
+  0 optimal, 1 stopped early or failed a check, 2 bad input, 3 infeasible"""
+
+
+class _Market(NamedTuple):
+    inputs: Callable[[ArgumentParser], None]
+    purpose: str
+    examples: tuple[str, ...]
+
+
+_MARKETS = {
+    "allocate": _Market(
+        options.allocate_inputs,
+        "share a shop's stock among its customers, from an order log",
+        ("orders.csv --stock stock.xlsx", "orders.csv --stock 10% --new-only --exclude-items POST"),
+    ),
+    "assign": _Market(
+        options.assign_inputs,
+        "match users with items, within limits on both sides",
+        (
+            "scores.csv --user-capacity 4 --item-capacity 3 --pair-capacity 1",
+            "costs.xlsx --minimize --item-minimum 1",
+        ),
+    ),
+    "lend": _Market(
+        options.lend_inputs,
+        "fund loan listings from lenders' bids and budgets",
+        ("bids.csv --listings listings.csv --budget budgets.csv",),
+    ),
+    "freelance": _Market(
+        options.freelance_inputs,
+        "give jobs to freelancers, for the most surplus on both sides",
+        ("ratings.csv --jobs jobs.csv --capacity 2",),
+    ),
+    "demo": _Market(options.demo_inputs, "allocate for a generated shop", ("--stock 5%",)),
+}
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    parser = ArgumentParser(
+        prog="osa",
+        description="Decide who gets how much of something scarce, and prove how close to the\n"
+        "best the answer is.",
+        epilog=_examples("demo", "allocate orders.csv --out out", "assign --help") + _STATUSES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"osa {osa.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _add_solving(commands)
+    _add_checks(commands)
+    _add_serving(commands)
+    return parser.parse_args(_spelt_out([*argv]) or ["--help"])
+
+
+def _spelt_out(argv: list[str]) -> list[str]:
+    """A check is of an order log unless it names another market, and of the demo with no file."""
+    if argv == ["crosscheck"]:
+        return ["crosscheck", "demo"]
+    if (
+        argv[:1] in (["crosscheck"], ["verify"])
+        and argv[1:]
+        and argv[1] not in (*_MARKETS, "-h", "--help")
+    ):
+        return [argv[0], "allocate", *argv[1:]]
+    return argv
+
+
+def _add_solving(commands: Any) -> None:
+    for name, market in _MARKETS.items():
+        examples = [f"{name} {example}" for example in market.examples]
+        parser = _command(commands, name, market.purpose, *examples)
+        market.inputs(parser)
+        is_shop = name in ("allocate", "demo")
+        if is_shop:
+            options.lists(parser)
+        options.solving(parser)
+        parser.set_defaults(run="solving.allocate" if is_shop else "solving.assign")
+
+
+def _add_checks(commands: Any) -> None:
+    purposes = {
+        "crosscheck": ("solve by every backend and solver, and compare the answers", ""),
+        "verify": (
+            "check anyone's allocation, and bound how much better one can be",
+            " --allocation mine.csv",
+        ),
+    }
+    for check, (purpose, more) in purposes.items():
+        examples = f"{check} orders.csv --stock 10%{more}", f"{check} assign scores.csv{more}"
+        markets = _command(commands, check, purpose, *examples).add_subparsers(
+            title="markets, with the inputs of those commands (default: allocate)",
+            metavar="MARKET",
+            required=True,
+        )
+        for name, market in _MARKETS.items():
+            parser = _command(
+                markets, name, market.purpose, f"{check} {name} {market.examples[0]}{more}"
+            )
+            market.inputs(parser)
+            add = parser.add_argument_group("the check").add_argument
+            if check == "verify":
+                add(
+                    "--allocation",
+                    type=Path,
+                    required=True,
+                    metavar="FILE",
+                    help="user, item, quantity",
+                )
+                options.tolerance(add)
+            options.quiet(add)
+            parser.set_defaults(run=f"checking.{check}")
+
+
+def _add_serving(commands: Any) -> None:
+    explain = _command(
+        commands,
+        "explain",
+        "say why a user gets what they get of an item",
+        "explain out 17850 85123A",
+    )
+    recommend = _command(
+        commands,
+        "recommend",
+        "print lists from a saved run, for known users or a new one",
+        "recommend out 17850 13047",
+        "recommend out --bought 85123A,22752 --top 5",
+    )
+    for name, parser in ("explain", explain), ("recommend", recommend):
+        parser.add_argument("saved", type=Path, metavar="RUN", help="the --out folder of a run")
+        parser.set_defaults(run=f"serving.{name}")
+    explain.add_argument("user", metavar="USER")
+    explain.add_argument("item", metavar="ITEM")
+    add = recommend.add_argument
+    add("users", nargs="*", metavar="USER", help="users of that run; none for a new user")
+    add("--bought", type=options.id_list, metavar="A,B", help="what the new user has bought")
+    options.top(add)
+    add("--fill", action="store_true", help="top up short lists with near misses")
+
+
+def _command(commands: Any, name: str, purpose: str, *examples: str) -> ArgumentParser:
+    return commands.add_parser(
+        name,
+        help=purpose,
+        description=f"{purpose[0].upper()}{purpose[1:]}.",
+        epilog=_examples(*examples),
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _examples(*commands: str) -> str:
+    return "examples:\n" + "\n".join(f"  osa {command}" for command in commands)

@@ -1,0 +1,31 @@
+"""The commands that check an answer."""
+
+from argparse import Namespace
+
+import osa
+from osa.cli.console import Exit, complain, say
+from osa.cli.inputs import dialect, read_inputs, tell
+from osa.files.pairs import read_allocation
+
+
+def crosscheck(args: Namespace) -> Exit:
+    inputs = read_inputs(args)
+    result = osa.crosscheck(inputs.problem)
+    if not args.quiet:
+        say(f"{inputs.title}\n{result}")
+    return Exit.OPTIMAL if result.ok else complain("the crosscheck failed", Exit.UNPROVEN)
+
+
+def verify(args: Namespace) -> Exit:
+    allocation, account = read_allocation(args.allocation, dialect(args))
+    problem = read_inputs(args).problem
+    tell(account, args)
+    result = osa.verify(problem, allocation)
+    if not args.quiet:
+        say(str(result))
+    if not result.feasible:
+        return complain(f"{args.allocation} breaks a limit", Exit.UNPROVEN)
+    if not result.gap <= args.tol:
+        message = f"{args.allocation} is feasible, but its gap is above --tol {args.tol:g}"
+        return complain(message, Exit.UNPROVEN)
+    return Exit.OPTIMAL

@@ -1,0 +1,37 @@
+"""Summaries go to standard output, messages to standard error."""
+
+import re
+import sys
+from enum import IntEnum
+from typing import TextIO
+
+# An id or a product name must not be able to steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+class Exit(IntEnum):
+    OPTIMAL = 0
+    UNPROVEN = 1
+    BAD_INPUT = 2
+    INFEASIBLE = 3
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+def say(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def note(text: str) -> None:
+    _write(text, sys.stderr)
+
+
+def complain(text: str, status: Exit) -> Exit:
+    note(f"osa: {text}")
+    return status
+
+
+def _write(text: str, stream: TextIO) -> None:
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

@@ -1,0 +1,123 @@
+"""The commands that solve a problem and write a run."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from math import isfinite
+from typing import Any
+
+import pandas as pd
+
+import osa
+from osa.cli.console import Exit, complain, say
+from osa.cli.inputs import Inputs, input_files, read_inputs
+from osa.data.errors import InputError
+from osa.files.writing import REPORT, SOLUTION, SUMMARY, Folder, write_table
+from osa.report.page import render
+from osa.report.wording import findings
+from osa.solution.solution import Solution
+
+_CONNECT_SECONDS = 10
+
+Tables = dict[str, Iterable[pd.DataFrame]]
+
+
+def allocate(args: Namespace) -> Exit:
+    from osa.cli.shop import bought_before
+
+    def tables(inputs: Inputs, solution: Solution) -> tuple[Tables, pd.DataFrame]:
+        assert inputs.orders is not None
+        if args.reserve:
+            lists = osa.reserve(solution, args.top)
+        else:
+            lists = solution.recommend(args.top, fill=args.fill)
+        lists = with_names(lists, inputs.names)
+        lists["bought_before"] = bought_before(lists, inputs.orders)
+        return {"recommendations": [lists], "allocation": solution.iter_allocation()}, lists
+
+    return _run(args, ["recommendations", *["allocation"] * args.full], tables)
+
+
+def assign(args: Namespace) -> Exit:
+    def tables(inputs: Inputs, solution: Solution) -> tuple[Tables, pd.DataFrame]:
+        allocation = solution.allocation
+        return {"allocation": [allocation]}, allocation
+
+    return _run(args, ["allocation"], tables)
+
+
+def with_names(table: pd.DataFrame, names: pd.Series | None) -> pd.DataFrame:
+    return table if names is None else table.assign(name=names.reindex(table["item"]).array)
+
+
+def _run(
+    args: Namespace,
+    main_tables: list[str],
+    make_tables: Callable[[Inputs, Solution], tuple[Tables, pd.DataFrame]],
+) -> Exit:
+    files = {name: f"{name}.{args.format}" for name in (*main_tables, "users", "items")}
+    folder = Folder(args.out, [*files.values(), REPORT, SOLUTION], input_files(args))
+    inputs = read_inputs(args)
+    solution = _solve(inputs, args)
+    tables, lists = make_tables(inputs, solution)
+    tables["users"] = [solution.users.reset_index()]
+    tables["items"] = [with_names(solution.items.reset_index(), inputs.names)]
+    with folder.staged() as stage:
+        for name, file in files.items():
+            write_table(stage / file, tables[name])
+        solution.save(stage / SOLUTION)
+        page = render(inputs.title, solution, lists, inputs.names, inputs.accounts, folder.names)
+        (stage / REPORT).write_text(page, "utf-8", "replace")
+        (stage / SUMMARY).write_text(_summary(solution, inputs, folder))
+    if not args.quiet:
+        say("\n".join([inputs.title, *(f"  {line}" for line in findings(solution))]))
+        say(f"Wrote {args.out / files[main_tables[0]]} and {args.out / REPORT}")
+    if solution.status != "optimal":
+        remedy = "allow more time" if solution.status == "time_limit" else "try --backend cvxpy"
+        message = f"stopped at a gap of {solution.gap:.2g}; {remedy}, or accept it with --tol"
+        return complain(message, Exit.UNPROVEN)
+    return Exit.OPTIMAL
+
+
+def _solve(inputs: Inputs, args: Namespace) -> Solution:
+    with _place(args) as place:
+        return osa.solve(
+            inputs.problem,
+            args.backend,
+            tol=args.tol,
+            time_limit=args.time_limit,
+            threads=args.threads,
+            progress=False if args.quiet else None,
+            **place,
+        )
+
+
+@contextmanager
+def _place(args: Namespace) -> Iterator[dict[str, Any]]:
+    """Where the sweeps run, as arguments of `osa.solve`."""
+    place = {} if args.device == "cpu" else {"device": args.device}
+    if args.scheduler is None:
+        yield place
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'osa-alloc[dask]'") from None
+    try:
+        client = Client(args.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {args.scheduler}: {error}") from None
+    with client:
+        yield place | {"cluster": client}
+
+
+def _summary(solution: Solution, inputs: Inputs, folder: Folder) -> str:
+    # JSON has no infinity, which is the gap of a run that has proved nothing yet.
+    summary = {
+        key: None if isinstance(value, float) and not isfinite(value) else value
+        for key, value in solution.summary().items()
+    }
+    summary["users_with_nothing"] = int((solution.users["quantity"] <= 0).sum())
+    summary["inputs"] = [vars(account) for account in inputs.accounts]
+    return json.dumps(summary | {"files": folder.names}, indent=2) + "\n"

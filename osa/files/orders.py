@@ -1,0 +1,129 @@
+"""A shop's files: its order log, and the lists of the system that it already runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from osa.files.column import Column
+from osa.files.names import ITEM, NAME, PRICE, QUANTITY, RANK, TOTAL, USER, VALUE, plain
+from osa.files.reading import opened
+from osa.files.records import read_records
+from osa.files.table import Account, Dialect, Source
+
+_ROWS_COMPARED = 20_000
+_LEAST_EVIDENCE = 5
+
+
+@dataclass(frozen=True)
+class LogColumns:
+    """The names that the user gave. The other columns are found by their usual names."""
+
+    user: str | None = None
+    item: str | None = None
+    quantity: str | None = None
+    price: str | None = None
+    total: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """`lines` is what `osa.fit` takes. `names` holds product names by item, if the log has them."""
+
+    lines: pd.DataFrame
+    names: pd.Series | None
+    account: Account
+
+
+def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
+    with opened(path, dialect, (USER, ITEM, QUANTITY, PRICE, TOTAL)) as source:
+        places = _place_columns(source, given)
+        source.account.columns |= {word: source.names[at] for word, at in places.items()}
+        table = source.select([*places.values()])
+    amounts = [word for word in ("quantity", "price", "total") if word in places]
+    columns = {word: table.ids(places[word]) for word in ("user", "item")}
+    columns |= zip(amounts, table.numbers([places[word] for word in amounts]), strict=True)
+    lines = pd.DataFrame(columns, copy=False)
+    if "quantity" not in places:
+        source.account.notes.append(
+            "no quantity column, so each row counts as one unit; --quantity names one"
+        )
+    elif "price" in places and given.price is None and _grows_with_quantity(lines):
+        name = source.names[places["price"]]
+        raise source.error(
+            f"has a column {name!r} that grows with the quantity; pass --total {name!r} if it "
+            f"holds the total of each line, or --price {name!r} if it is the price of one unit"
+        )
+    names = _names(columns["item"], table.columns[places["name"]]) if "name" in places else None
+    return Log(lines, names, source.account)
+
+
+def _place_columns(source: Source, given: LogColumns) -> dict[str, int]:
+    roles = {role.word: role for role in (USER, ITEM, QUANTITY, PRICE, TOTAL)}
+    places = {word: source.require(roles[word], name) for word, name in vars(given).items() if name}
+
+    def place(word: str, required: bool = False) -> None:
+        search = source.require if required else source.find
+        if word not in places and (at := search(roles[word], None, [*places.values()])) is not None:
+            places[word] = at
+
+    place("user", required=True)
+    place("item", required=True)
+    place("quantity")
+    if "total" not in places:
+        place("price")
+    if "price" not in places:
+        place("total")
+    if not places.keys() & {"price", "total"}:
+        raise source.error("has no price; name a column with --price or --total", listing=True)
+    spare = ["" if at in places.values() else name for at, name in enumerate(source.names)]
+    if "quantity" not in places and (amount := [name for name in spare if plain(name) == "amount"]):
+        raise source.error(
+            f"has no quantity, and its column {amount[0]!r} could be units or money; pass "
+            f"--quantity {amount[0]!r} if it counts units, or --total {amount[0]!r} if it is money"
+        )
+    if described := NAME.candidates(spare):
+        places["name"] = described[0]
+    return {word: places[word] for word in (*roles, "name") if word in places}
+
+
+def _grows_with_quantity(lines: pd.DataFrame) -> bool:
+    """Whether lines of several units mostly show that multiple of what one unit costs."""
+    head = lines.iloc[:_ROWS_COMPARED]
+    item, quantity, price = head["item"].array.codes, *head[["quantity", "price"]].to_numpy().T
+    single = np.full(len(head["item"].array.categories) + 1, np.nan)
+    single[item[quantity == 1]] = price[quantity == 1]
+    several = (quantity > 1) & (single[item] > 0) & (item >= 0)
+    multiples = np.isclose(price[several], (single[item] * quantity)[several], rtol=0.01).sum()
+    return multiples >= _LEAST_EVIDENCE and multiples > several.sum() / 2
+
+
+def _names(items: pd.Categorical, names: Column) -> pd.Series:
+    """Each item's first name that is not blank. Later ones tend to be remarks, like "damaged"."""
+    code = np.full(len(items.categories) + 1, -1, np.int32)  # the last is for lines with no item
+    item, name = items.codes, names.codes
+    if names.blank.any():
+        named = ~names.blank[name]
+        item, name = item[named], name[named]
+    code[item[::-1]] = name[::-1]
+    known = code[:-1] >= 0
+    return pd.Series(pd.Index(names.text.take(code[:-1][known])), items.categories[known])
+
+
+def read_lists(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account]:
+    """`user, item` with a `quantity` or else a `rank`, which by default is the order of rows."""
+    with opened(path, dialect, (USER, ITEM, RANK, QUANTITY)) as source:
+        ids = {role.word: source.require(role.without_flag()) for role in (USER, ITEM)}
+        numbers = {}
+        for role in QUANTITY, RANK, VALUE:
+            if not numbers and (at := source.find(role.without_flag())) is not None:
+                numbers[role.word] = at
+        lists = read_records(source, ids, numbers)
+    if "value" in lists:
+        lists = lists.sort_values("value", ascending=False, kind="stable").drop(columns="value")
+    if not numbers.keys() & {"quantity", "rank"}:
+        lists["rank"] = lists.groupby("user", observed=True).cumcount() + 1
+        order = "the highest value first" if numbers else "in the order of the rows"
+        source.account.notes.append(f"no rank or quantity, so each list is read {order}")
+    return lists, source.account

@@ -1,0 +1,84 @@
+"""Rows of ids and numbers, from columns that are found by their roles."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from osa.files.names import Role
+from osa.files.numbers import are_numbers
+from osa.files.reading import opened
+from osa.files.table import Account, Dialect, Source, Table
+
+
+def select_keyed(source: Source, ids: dict[str, int], others: Sequence[int]) -> Table:
+    """The chosen columns, without the rows that lack an id."""
+    table = source.select([*ids.values(), *others])
+    for word, at in ids.items():
+        known = table.columns[at].ids(source.dialect.missing).notna()
+        source.account.drop(f"no {word}", len(known) - known.sum())
+        table = table.where(known)
+    return table
+
+
+def read_records(source: Source, ids: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:
+    """A column for each word, with a row for each id or pair of ids that has all its numbers."""
+    source.account.columns |= {word: source.names[at] for word, at in (ids | numbers).items()}
+    table = select_keyed(source, ids, [*numbers.values()])
+    keys = {word: table.ids(at) for word, at in ids.items()}
+    frame = pd.DataFrame(keys | dict(zip(numbers, table.numbers([*numbers.values()]), strict=True)))
+    for word in numbers:
+        known = frame[word].notna()
+        source.account.drop(f"no {word}", len(known) - known.sum())
+        frame = frame[known]
+    if len(ids) == 1:  # a repeated pair is left to the problem, which sorts the pairs anyway
+        refuse_repeats(frame[next(iter(ids))], table)
+    return frame
+
+
+def refuse_repeats(ids: pd.Series, table: Table) -> None:
+    if len(repeats := ids[ids.duplicated()]):
+        first, second = map(table.row_number, ids.index[ids == repeats.iloc[0]][:2])
+        raise table.source.error(
+            f"has {ids.name} {repeats.iloc[0]!r} in rows {first} and {second}; "
+            "keep one of them, or add them up"
+        )
+
+
+def with_header_or_not(source: Source) -> Source:
+    """A header does not end in a number, so such a first row is data."""
+    named = [name for name in source.names if name]
+    return source.without_header() if are_numbers(named[-1:]).any() else source
+
+
+def place_roles(
+    source: Source, roles: Sequence[Role], given: Sequence[str | None] = ()
+) -> list[int]:
+    """A column for each role: by name, or else by order if no other columns are left."""
+    found: list[int | None] = []
+    for role, name in zip(roles, [*given, *[None] * len(roles)], strict=False):
+        found.append(source.find(role, name, [at for at in found if at is not None]))
+    spare = [at for at, name in enumerate(source.names) if name and at not in found]
+    if len(spare) != found.count(None) and None in found:
+        taken = [at for at in found if at is not None]
+        source.require(roles[found.index(None)], taken=taken)
+    return [spare.pop(0) if at is None else at for at in found]
+
+
+def read_vector(path: Path, dialect: Dialect, key: Role, value: Role) -> tuple[pd.Series, Account]:
+    """A number for each id."""
+    with opened(path, dialect, (key, value)) as source:
+        source = with_header_or_not(source)
+        ids, numbers = place_roles(source, (key, value))
+        frame = read_records(source, {key.word: ids}, {value.word: numbers})
+    if frame.empty:
+        raise source.error(f"has no row with both {key.word} and {value.word}")
+    return by_id(frame, key.word)[value.word], source.account
+
+
+def by_id(frame: pd.DataFrame, word: str) -> pd.DataFrame:
+    return frame.drop(columns=word).set_index(labels(frame[word].array))
+
+
+def labels(ids: pd.Categorical) -> pd.Index:
+    return ids.categories[ids.codes]

@@ -1,0 +1,78 @@
+"""What the figures show. The report draws these records as HTML, and `osa.plot` by Matplotlib."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from osa.data.arrays import Floats
+from osa.report.wording import amount
+from osa.solution.solution import Solution
+
+_BARS = 10
+_EXACT = 1e-16  # where a gap of 0 is drawn, since the scale is logarithmic
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The proven gap against time."""
+
+    title: str
+    seconds: Floats
+    gap: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    title: str
+    measure: str
+    labels: list[str]
+    values: Floats
+
+
+def convergence(solution: Solution) -> Curve:
+    history = solution.history[np.isfinite(solution.history["gap"])]
+    gap = np.maximum(history["gap"].to_numpy(), _EXACT)
+    return Curve("How the gap closed", history["seconds"].to_numpy(), gap)
+
+
+def shares(solution: Solution) -> Bars:
+    """How many users get how much: of their ideal where they have one, or else in quantity."""
+    users, title = solution.users, "Who gets how much"
+    served = users[users["quantity"] > 0]
+    if "utopia" in users:
+        share = (served["surplus"] / served["utopia"]).fillna(0).clip(0, 1)
+        counts = np.histogram(share, _BARS, (0, 1))[0]
+        labels = [f"{k / _BARS:.0%} to {(k + 1) / _BARS:.0%}" for k in range(_BARS)]
+        measure = (
+            "Users, by their share of the surplus they would have with the stock to themselves"
+        )
+    else:
+        labels, counts = _groups(served["quantity"].to_numpy())
+        measure = "Users, by the quantity they get"
+    return Bars(title, measure, ["nothing", *labels], np.append(len(users) - len(served), counts))
+
+
+def scarcest(solution: Solution) -> pd.DataFrame:
+    """The rows of `solution.items` where one more unit is worth most."""
+    items = solution.items
+    return items[items["worth"] > 0].nlargest(_BARS, "worth")
+
+
+def scarcity(solution: Solution, names: pd.Series | None = None) -> Bars:
+    items = scarcest(solution)
+    named = {} if names is None else names.reindex(items.index).dropna().to_dict()
+    labels = [f"{item} {named.get(item, '')}".strip() for item in items.index]
+    return Bars("The scarcest items", "Worth of one more unit", labels, items["worth"].to_numpy())
+
+
+def _groups(quantity: Floats) -> tuple[list[str], np.ndarray]:
+    distinct, counts = np.unique(quantity.astype(np.float32), return_counts=True)
+    if len(distinct) <= _BARS:
+        return [amount(value) for value in distinct.tolist()], counts
+    # Equal steps would put nearly everybody in the first group where a few get very much.
+    spread = np.geomspace if distinct[-1] > 100 * distinct[0] else np.linspace
+    edges = spread(quantity.min(), quantity.max(), _BARS + 1)
+    labels = [f"{amount(low)} to {amount(high)}" for low, high in pairwise(edges)]
+    return labels, np.histogram(quantity, edges)[0]

@@ -1,0 +1,103 @@
+import pandas as pd
+import pytest
+
+import osa
+from osa.files.orders import LogColumns, read_lists, read_log
+from osa.files.table import Dialect
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, missing=None, **columns):
+        path = tmp_path / "orders"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_log(path, Dialect(missing=missing), LogColumns(**columns))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "CustomerID,StockCode,Quantity,UnitPrice",
+        " Customer ID , SKU , QTY , Unit Price (£) ",
+        "Email,Lineitem sku,Lineitem quantity,Lineitem price",
+        "Kundennummer,Artikelnummer,Menge,Einzelpreis",
+    ],
+)
+def test_usual_column_names_are_found(read, header):
+    lines = read(f"{header}\n007,A,2,1.5\n").lines
+    assert lines.to_dict("records") == [{"user": "007", "item": "A", "quantity": 2, "price": 1.5}]
+
+
+def test_an_id_is_preferred_to_a_name_and_a_price_to_a_total(read):
+    log = read("customer,customer_id,product,product_id,qty,total price,price\nAnn,1,Mug,A,2,6,3\n")
+    assert log.lines.to_dict("records") == [{"user": "1", "item": "A", "quantity": 2, "price": 3}]
+    assert log.names.to_dict() == {"A": "Mug"}
+
+
+def test_line_totals_stand_in_for_prices(read):
+    log = read("household_id,product_id,quantity,sales_value\n1,A,4,10\n")
+    assert osa.fit(log.lines).price.to_dict() == {"A": 2.5}
+
+
+def test_two_columns_that_could_be_the_price_need_the_flag(read):
+    text = "user,item,quantity,list price,net price\n1,A,1,5,4\n"
+    with pytest.raises(osa.InputError, match=r"'list price' and 'net price'.*--price"):
+        read(text)
+    assert read(text, price="Net Price").lines["price"][0] == 4
+
+
+def test_a_price_that_grows_with_the_quantity_is_questioned(read):
+    text = "user,item,quantity,item_price\n" + "".join(f"u,A,{n},{3 * n}\n" for n in range(1, 9))
+    with pytest.raises(osa.InputError, match="--total 'item_price'"):
+        read(text)
+    assert osa.fit(read(text, total="item_price").lines).price["A"] == 3
+
+
+def test_amount_beside_a_price_is_questioned(read):
+    with pytest.raises(osa.InputError, match="units or money"):
+        read("user,item,amount,price\n1,A,2,3\n")
+
+
+def test_a_log_without_quantities_says_so(read):
+    assert "one unit" in read("user,item,price\n1,A,3\n").account.notes[0]
+
+
+def test_a_word_among_prices_is_named_with_its_row(read):
+    with pytest.raises(osa.InputError, match="'about 3' in row 6 of column 'price'"):
+        read("Sales\nuser,item,price\n1,A,3\n\n1,B,3\n1,C,about 3\n")
+
+
+def test_a_placeholder_is_an_id_unless_the_user_says_otherwise(read):
+    text = "user,item,quantity,price\nNA,A,1,3\n1,A,1,3\n"
+    assert read(text).lines["user"].tolist() == ["NA", "1"]
+    assert "--missing NA" in read(text).account.notes[0]
+    assert read(text, missing="NA").lines["user"].isna().tolist() == [True, False]
+
+
+def test_ids_that_gaps_made_floats_are_whole_again(read):
+    log = pd.DataFrame({"user": [17850, None], "item": [2**53 + 1, 7], "price": [1.0, 2.0]})
+    for content in log.to_parquet(), log.to_csv():
+        lines = read(content).lines
+        assert lines["user"].dropna().tolist() == ["17850"]
+        assert lines["item"].tolist() == ["9007199254740993", "7"]
+
+
+def test_an_item_takes_its_first_name(read):
+    log = read("user,item,description,price\n1,A,,1\n1,A,Mug,1\n1,,Lost,1\n1,A,damaged,1\n1,B,,1\n")
+    assert log.names.to_dict() == {"A": "Mug"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,rank,item\na,2,y\na,1,x\n",
+        "user,item\na,x\na,y\n",
+        "user,item,score\na,y,0.1\na,x,0.7\n",
+    ],
+)
+def test_lists_are_ranked_by_rank_order_or_score(tmp_path, text):
+    (tmp_path / "lists.csv").write_text(text)
+    lists, _ = read_lists(tmp_path / "lists.csv", Dialect())
+    assert dict(zip(lists["item"], lists["rank"], strict=True)) == {"x": 1, "y": 2}
