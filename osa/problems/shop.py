@@ -17,6 +17,7 @@ class Shop:
     price: Floats
     supply: Floats
     capacity: PairCapacity
+    lot: Floats
 
     @property
     def shape(self) -> tuple[int, int]:

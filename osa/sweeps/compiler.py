@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +20,11 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Compile like `kernel`, but let the compiler reorder arithmetic."""
     return _compile(function, fastmath=_REORDER)
+
+
+def formula(function: Function) -> Function:
+    """Let kernels call `function`, which stays plain Python for NumPy and for the GPU."""
+    return register_jitable(error_model="numpy", fastmath={"contract"})(function)
 
 
 def _compile(function: Function, **options: Any) -> Function:

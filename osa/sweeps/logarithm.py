@@ -7,13 +7,10 @@ import numpy as np
 from numba.extending import overload
 from numba.np.numpy_support import as_dtype
 
+from osa.economics.arithmetic import log1p
+
 # For each width: the integer type of its bits, and how many terms of the series reach its precision.
 _WIDTHS = {64: (np.int64, 10), 32: (np.int32, 4)}
-
-
-def log1p(x: float) -> float:
-    """`ln(1 + x)` for finite `x >= 0`. In a kernel it keeps the width of `x`, to a few ulps."""
-    return np.log1p(x)
 
 
 # Reordering would undo the exact subtraction below, so only fused multiply-adds are allowed.

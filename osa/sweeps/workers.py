@@ -22,6 +22,9 @@ _MOST_PAIRS = 1 << 25  # a larger one would keep Ctrl-C waiting
 class Workers(Protocol):
     """Where sweeps run: threads, a Dask cluster or a GPU."""
 
+    local: "Threads"
+    """The threads of this process, for work that is too small to send away."""
+
     def share(self, market: Any) -> Any:
         """Send `market` to the workers once, and return the handle that `map` takes."""
 
@@ -50,6 +53,7 @@ class Threads:
     def __init__(self, count: int | None = None) -> None:
         self.count = count or _cores()
         self._pool = ThreadPoolExecutor(self.count, "osa")
+        self.local = self
 
     split = staticmethod(split)
 

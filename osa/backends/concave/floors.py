@@ -1,0 +1,82 @@
+"""Floors on surplus: how to land above them, and how to prove that no allocation can."""
+
+import numpy as np
+
+from osa.backends.concave.contest import Clearing, Contest
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InfeasibleError
+from osa.economics.goal import Goal
+from osa.problems.per import PER
+
+_ROUNDING = 1e-13
+_GROUPS_TRIED = 8
+
+
+class Floors:
+    """What each user needs from the contested items, or `-inf` if nothing."""
+
+    def __init__(self, problem: PER, goal: Goal) -> None:
+        self.problem, self.goal = problem, goal
+        need = problem.floor - goal.sure
+        self.rounding = _ROUNDING * np.maximum(problem.floor, 0)
+        self.need = np.where(need > self.rounding, need, -np.inf)
+        self.users = np.flatnonzero(self.need > 0)
+        beyond = np.flatnonzero(self.need > goal.at_stake + 1e3 * self.rounding)
+        if len(beyond):
+            user = beyond[0]
+            raise InfeasibleError(
+                f"infeasible: {problem.users.describe(beyond)} cannot reach their floor even with "
+                f"the whole supply. {problem.users.describe(user).capitalize()} needs a surplus of "
+                f"{problem.floor[user]:.6g} and can have at most "
+                f"{goal.at_stake[user] + goal.sure[user]:.6g}; lower the floor or add supply",
+                users=problem.users.index[beyond].tolist(),
+            )
+        self.need = np.minimum(self.need, goal.at_stake)
+
+    def met(self, point: Clearing) -> bool:
+        return bool((point.surplus >= self.need - self.rounding)[self.users].all())
+
+    def aims(self, point: Clearing, allowance: float) -> Floats:
+        """Floors raised by a margin that costs about `allowance` of welfare.
+
+        The search nears a floor from either side, so it aims a little above. A user who is
+        already inside that margin is left there: there may be no room to go further.
+        """
+        if not len(self.users):
+            return self.need
+        need, surplus = self.need[self.users], point.surplus[self.users]
+        margin = need * min(allowance / (point.weight[self.users] @ need), 1e-4)
+        inside = (surplus >= need - self.rounding[self.users]) & (surplus <= need + 2 * margin)
+        aims = self.need.copy()
+        aims[self.users] = np.where(inside, surplus, need + margin)
+        return aims
+
+    def unreachable(self, point: Clearing) -> bool:
+        """Whether floors cost more, at these weights, than the best allocation for them yields."""
+        if not len(self.users):
+            return False
+        reach = point.weight @ point.surplus + point.unsold
+        return bool(point.weight @ np.maximum(self.need, 0) > reach * (1 + 1e-10))
+
+    def explain(self, contest: Contest, point: Clearing, start: Floats) -> InfeasibleError:
+        """Name a small group that is a proof by itself, among those whose weights grew most."""
+        growth = np.log(point.weight[self.users] / start[self.users])
+        order = np.argsort(-growth, kind="stable")
+        breaks = np.argsort(np.diff(growth[order]), kind="stable")[:_GROUPS_TRIED] + 1
+        for size in [*np.sort(breaks), len(order)]:
+            group = np.sort(self.users[order[:size]])
+            if (share := self._share_in_reach(contest, point, group)) < 1 - 1e-10:
+                break
+        users = self.problem.users
+        return InfeasibleError(
+            f"infeasible: the floors of {users.describe(group)} cannot all be met. Even with the "
+            f"whole supply to themselves, one of them gets at most {share:.6%} of what they need "
+            "from the items in short supply; lower their floors or add supply",
+            users=users.index[group].tolist(),
+        )
+
+    def _share_in_reach(self, contest: Contest, point: Clearing, group: Positions) -> float:
+        weight = np.zeros(len(point.weight))
+        weight[group] = point.weight[group]
+        alone = Contest(contest.shop, contest.items, contest.workers).open(weight)
+        return float((weight @ alone.surplus + alone.unsold) / (weight[group] @ self.need[group]))

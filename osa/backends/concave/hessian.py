@@ -1,0 +1,101 @@
+"""The dual's Hessian in the logarithm of the weights: a graph Laplacian, and solves with it.
+
+Raising a user's weight takes an item from its other buyers, so each item links all its buyers:
+`(H v)_i = sum_j h_ij (v_i - mean_j)`, where `mean_j` is the mean of `v` under `h_.j`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from osa.data.arrays import Floats, Positions
+from osa.sweeps.compiler import vector_kernel
+from osa.sweeps.workers import Threads
+
+_MOST_ITERATIONS = 200
+_WORTH_THREADS = 1 << 21  # links in all
+
+
+class Links(NamedTuple):
+    """The terms `h` of some items, laid out as sparse pairs are."""
+
+    starts: Positions
+    user: Positions
+    strength: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Hessian:
+    """The Laplacian of `links`, times `factor`. `diagonal` has the factor in it already."""
+
+    links: Sequence[Links]
+    diagonal: Floats
+    threads: Threads
+    factor: float = 1.0
+    COUNT = 0
+
+    def times(self, vector: Floats) -> Floats:
+        if sum(len(part.user) for part in self.links) > _WORTH_THREADS:
+            return self.factor * sum(self.threads.map(_product, vector, self.links))
+        product = np.zeros(len(vector))
+        for part in self.links:
+            _add_product(*part, vector, product)
+        return self.factor * product
+
+    def solve(self, shift: Floats, right: Floats, free: Floats, enough: Floats) -> Floats:
+        """Solve `(H + diag(shift)) x = right` for the `free` users, by conjugate gradients.
+
+        It stops once each user's residual is within `enough`. A norm would not see light users.
+        """
+        preconditioner = np.divide(1, self.diagonal + shift, out=np.zeros(len(shift)), where=free)
+        x, residual = np.zeros(len(right)), right * free
+        direction = preconditioner * residual
+        energy = residual @ direction
+        for _ in range(_MOST_ITERATIONS):
+            Hessian.COUNT += 1
+            image = (self.times(direction) + shift * direction) * free
+            curvature = direction @ image
+            if not curvature > 0:
+                break
+            x += energy / curvature * direction
+            residual -= energy / curvature * image
+            if (np.abs(residual) <= enough).all():
+                break
+            scaled = preconditioner * residual
+            energy, previous = residual @ scaled, energy
+            direction = scaled + energy / previous * direction
+        return x
+
+
+def merged(strength: Floats) -> Links:
+    """Links in which each row of `strength` stands for many items whose prices move as one.
+
+    This overstates the Hessian, so steps stay safe. It is close when everybody buys everything.
+    """
+    groups, n_users = strength.shape
+    user = np.tile(np.arange(n_users, dtype=np.int32), groups)
+    return Links(np.arange(groups + 1) * n_users, user, strength.ravel())
+
+
+def _product(vector: Floats, links: Links) -> Floats:
+    product = np.zeros(len(vector))
+    _add_product(*links, vector, product)
+    return product
+
+
+@vector_kernel
+def _add_product(
+    starts: Positions, user: Positions, strength: Floats, vector: Floats, product: Floats
+) -> None:
+    for j in range(len(starts) - 1):
+        places = range(np.uint64(starts[j]), np.uint64(starts[j + 1]))
+        total = moment = 0.0
+        for e in places:
+            total += strength[e]
+            moment += strength[e] * vector[np.uint32(user[e])]
+        mean = moment / total if total > 0 else 0.0
+        for e in places:
+            i = np.uint32(user[e])
+            product[i] += strength[e] * (vector[i] - mean)

@@ -1,0 +1,148 @@
+"""The outer loop: when to screen, when to step, and when to stop."""
+
+import os
+from contextlib import suppress
+from time import perf_counter
+
+import numpy as np
+
+from osa.backends.answer import Answer, Settings
+from osa.backends.concave import answers
+from osa.backends.concave.contest import Clearing, Contest
+from osa.backends.concave.floors import Floors
+from osa.backends.concave.newton import Newton, balance, rescaled
+from osa.certificate.concave import goal_for, safe_bound
+from osa.certificate.record import Prices, relative_gap
+from osa.data.arrays import Floats
+from osa.data.errors import InputError, SolverError
+from osa.problems.per import PER
+from osa.sweeps.utopia import utopia_of
+
+_PATIENCE = 60  # steps without progress
+_POLISHED = 1 << 13  # a working set this small is solved to the last digits: it costs nothing
+_ROUGH_FROM = 1 << 26  # streamed pairs that repay compiling kernels in single precision
+DEBUG = os.environ.get("OSA_DEBUG")
+
+
+def solve(problem: PER, settings: Settings) -> Answer:
+    """The best feasible allocation found by the time that the gap closes or time runs out."""
+    search = _Search(problem, settings)
+    if search.goal.at_stake.any():
+        with suppress(TimeoutError):
+            search.run()
+    answer = search.answer()
+    return answers.with_sold_out_prices(answer, problem, search.utopia, settings.workers)
+
+
+class _Search:
+    def __init__(self, problem: PER, settings: Settings) -> None:
+        self.t0 = perf_counter()
+        self.problem, self.settings = problem, settings
+        shop = problem.shop
+        self.utopia = utopia_of(shop, settings.workers)
+        if len(unbounded := np.flatnonzero(~np.isfinite(self.utopia.demand))):
+            raise InputError(
+                f"the problem is unbounded: users want {problem.items.describe(unbounded)}, which "
+                "is free and unlimited; give it a price, a finite supply or a pair capacity"
+            )
+        self.goal = goal_for(problem, settings.workers)
+        self.floors = Floors(problem, self.goal)
+        contested = np.flatnonzero(self.utopia.contested)
+        self.contest = Contest(shop, contested, settings.workers, problem.baseline)
+        self.best: Clearing | None = None
+        # With no shadow prices everybody has their utopia, which bounds any welfare.
+        self.prices = Prices(self.goal.marginal(self.goal.at_stake), np.zeros(shop.shape[1]))
+        self.bound = self.goal.value(self.goal.at_stake)
+        self.best_value = -np.inf
+        self.rough = False
+
+    def run(self) -> None:
+        goal, contest, floors, tol = self.goal, self.contest, self.floors, self.settings.tol
+        start, guess = self._start()
+        needy = np.flatnonzero((floors.need > 0) | goal.insatiable)
+        guess = contest.screen(start, guess, needy)
+        self.rough = len(contest.streamed) * len(start) >= _ROUGH_FROM
+        point = rescaled(goal, np.full(len(start), -np.inf), self._clear(start, guess))
+        newton = Newton(goal, self._clear)
+        least, waited, steps = np.inf, 0, 0
+        while waited < _PATIENCE and not self.settings.out_of_time():
+            doubt = contest.doubt(point)
+            exact = not point.rough and not (doubt > 1).any()
+            gap, scale = self._gap(point, exact)
+            aims = floors.aims(point, tol * scale / 4)
+            now = balance(goal, aims, point)
+            if DEBUG:
+                print(
+                    f"{perf_counter() - self.t0:.3f} gap {gap:.1e} res {now.residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} doubt {(doubt > 1).sum()} met {floors.met(point)} len {getattr(newton, 'length', 0):.2g} cg {point.hessian.COUNT} off {(np.abs(now.imbalance * point.weight) > 1e-3 * now.unit).sum()}"
+                )
+            done = gap <= tol and now.residual <= tol**0.5 and floors.met(point)
+            if exact and done:
+                small = contest.working_set.pairs.size <= _POLISHED and not len(contest.streamed)
+                if not small or now.residual < 1e-10 or now.residual > least / 2:
+                    self.best, self.best_value = point, goal.value(point.surplus)
+                    return
+            if exact and floors.unreachable(point):
+                raise floors.explain(contest, point, start)
+            least, waited = (now.residual, 0) if now.residual < 0.9 * least else (least, waited + 1)
+            if (doubt > 1).any() and (now.residual < 0.03 or steps >= 8):
+                guess = contest.screen(point.weight, point.shadow_price, needy)
+                point, steps = self._clear(point.weight, guess), 0
+                least = np.inf
+                continue
+            if self.rough and (now.residual < 10 * tol**0.5 or now.residual < 3e-3 or waited > 2):
+                self.rough = False
+            point = newton.step(point, aims, now, sketched=len(contest.streamed) > 0)
+            steps += 1
+        self._gap(point, not point.rough and not (contest.doubt(point) > 1).any())
+
+    def answer(self) -> Answer:
+        problem, utopia, goal = self.problem, self.utopia, self.goal
+        if self.best is not None:
+            found = answers.cleared(problem, utopia, goal, self.best, self.bound)
+            if found.certificate.proves(self.settings.tol):
+                return found
+        spare = answers.fallback(problem, utopia, goal, self.prices, self.bound)
+        choices = [spare] if self.best is None else [found, spare]
+        feasible = [answer for answer in choices if answer.certificate.feasible]
+        if not feasible:
+            raise SolverError(
+                "no allocation that meets every floor was found"
+                + (
+                    " in time; raise time_limit"
+                    if self.settings.out_of_time()
+                    else "; the floors leave next to no room, so lower them a little"
+                )
+            )
+        return min(feasible, key=lambda answer: answer.certificate.gap)
+
+    def _start(self) -> tuple[Floats, Floats]:
+        goal, warm = self.goal, self.settings.warm_start
+        weight = goal.marginal(goal.at_stake * np.where(goal.at_stake > 0, 0.5, 1))
+        if warm is None:
+            return weight, np.zeros(self.problem.shop.shape[1])
+        known = (warm.user > 0) & np.isfinite(warm.user) & (goal.at_stake > 0)
+        if known.any():
+            weight = np.where(
+                goal.at_stake > 0, weight * np.median(warm.user[known] / weight[known]), weight
+            )
+            weight[known] = warm.user[known]
+        return np.maximum(weight, goal.least_weight), np.fmax(warm.item, 0)
+
+    def _clear(self, weight: Floats, guess: Floats) -> Clearing:
+        return self.contest.clear(weight, guess, self.rough)
+
+    def _gap(self, point: Clearing, exact: bool) -> tuple[float, float]:
+        """The gap if the working set were the whole market. Keeps what `point` really proves."""
+        goal = self.goal
+        bound = safe_bound(self.problem, goal, point.weight, point.surplus, point.unsold)
+        value = goal.value(point.surplus)
+        if exact and bound <= self.bound:
+            self.bound, self.prices = bound, Prices(point.weight, point.shadow_price)
+        if not point.rough and value >= self.best_value and self.floors.met(point):
+            self.best, self.best_value = point, value
+        scale = goal.scale(value, bound)
+        gap = relative_gap(
+            value, bound, scale, 4 * goal.rounding(value, point.weight, point.surplus) * 0
+        )
+        self.settings.report(gap)
+        return gap, abs(goal.scale(bound, bound))

@@ -1,0 +1,177 @@
+"""Clear items among a stored set of their bidders."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osa.backends.concave.hessian import Links
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
+from osa.problems.shop import Shop
+from osa.sweeps.clearing import clear
+from osa.sweeps.compiler import kernel
+from osa.sweeps.formulas import at_least, at_most, lots, response, surplus
+from osa.sweeps.rows import limit_of
+
+_SLACK = 1e-11
+_CHUNKS, _LEAST_PAIRS = 16, 1 << 16
+
+
+class Sale(NamedTuple):
+    """A run of items, cleared. `quantity` has an entry for each of their stored pairs."""
+
+    shadow_price: Floats
+    sold: Floats
+    quantity: Floats
+    surplus: Floats
+    diagonal: Floats
+    links: Links
+
+
+class WorkingSet:
+    """Coefficients of the pairs that may get something. None of them is barred."""
+
+    def __init__(self, shop: Shop, pairs: SparsePairs) -> None:
+        self.shop, self.pairs = shop, pairs
+        self.limits = None
+        if shop.capacity.exceptions.value.any():
+            self.limits = shop.capacity.at(pairs.user, pairs.item)
+        size = len(pairs.user)
+        shares = np.linspace(0, size, int(np.clip(size // _LEAST_PAIRS, 1, _CHUNKS)) + 1)
+        edges = np.searchsorted(pairs.starts, shares)
+        self.chunks = list(map(slice, edges[:-1], edges[1:]))
+
+    def sell(self, items: slice, inverse: Floats, guess: Floats, stretch: Floats) -> Sale:
+        """Clear `items`, each as if its lots were `stretch` times as large."""
+        shop, starts = self.shop, self.pairs.starts[items.start : items.stop + 1]
+        own = slice(starts[0], starts[-1])
+        size, count = own.stop - own.start, len(starts) - 1
+        sale = Sale(
+            guess[items].copy(),
+            np.zeros(count),
+            np.zeros(size),
+            np.zeros(len(inverse)),
+            np.zeros(len(inverse)),
+            Links(np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(size)),
+        )
+        _sell(
+            starts - starts[0],
+            self.pairs.user[own],
+            self.pairs.value[own],
+            None if self.limits is None else self.limits[own],
+            shop.price[items],
+            shop.capacity.default[items],
+            shop.supply[items],
+            stretch[items],
+            inverse,
+            sale,
+        )
+        used = sale.links.starts[-1]
+        links = Links(sale.links.starts, sale.links.user[:used], sale.links.strength[:used])
+        return sale._replace(links=links)
+
+
+def union(first: SparsePairs, second: SparsePairs) -> SparsePairs:
+    """The pairs of both, which agree on the value of any that they share."""
+    if not len(first.user) or not len(second.user):
+        return first if len(first.user) else second
+    most = len(first.user) + len(second.user)
+    starts, user, value = np.zeros_like(first.starts), np.empty(most, np.int32), np.empty(most)
+    _merge(
+        (first.starts, first.user, first.value),
+        (second.starts, second.user, second.value),
+        (starts, user, value),
+    )
+    return SparsePairs(starts, user[: starts[-1]], value[: starts[-1]], first.n_users)
+
+
+@kernel
+def _sell(
+    starts: Positions,
+    user: Positions,
+    a: Floats,
+    limits: Floats | None,
+    price: Floats,
+    capacity: Floats,
+    supply: Floats,
+    stretch: Floats,
+    inverse: Floats,
+    sale: Sale,
+) -> None:
+    scratch = np.empty((3, len(inverse)))
+    linked = 0
+    for j in range(len(price)):
+        first, count = starts[j], starts[j + 1] - starts[j]
+        who, worth, quantity = user[first:], a[first : first + count], sale.quantity[first:]
+        own, most, fall = scratch[0, :count], scratch[1, :count], scratch[2, :count]
+        stock, default = supply[j] / stretch[j], capacity[j] / stretch[j]
+        for e in range(count):
+            own[e] = inverse[np.uint32(who[e])]
+            most[e] = limit_of(capacity[j], limits, first + e) / stretch[j]
+        shadow = clear(worth, own, most, price[j], default, stock, sale.shadow_price[j], _SLACK)[0]
+        sale.shadow_price[j] = shadow
+        slope = _take(worth, own, most, price[j], stock, shadow, quantity, fall)
+
+        before = linked
+        for e in range(count):
+            if quantity[e] > 0:
+                sale.sold[j] += stretch[j] * quantity[e]
+                sale.surplus[who[e]] += stretch[j] * surplus(worth[e], price[j], quantity[e])
+            if fall[e] > 0 and shadow > 0:
+                strength = stretch[j] * shadow * (shadow * fall[e])
+                sale.diagonal[who[e]] += strength * (1 - fall[e] / slope)
+                sale.links.user[linked], sale.links.strength[linked] = who[e], strength
+                linked += 1
+        if linked == before + 1:  # a lone buyer competes with nobody
+            linked = before
+        sale.links.starts[j + 1] = linked
+
+
+@kernel
+def _take(
+    a: Floats,
+    inverse: Floats,
+    most: Floats,
+    price: float,
+    supply: float,
+    shadow: float,
+    quantity: Floats,
+    fall: Floats,
+) -> float:
+    """Fill in each bidder's quantity and its `fall` per unit of shadow price; return their sum."""
+    sold = slope = 0.0
+    for e in range(len(a)):
+        markup = shadow * inverse[e]
+        per_cost = 1 / (price + markup)
+        quantity[e] = lots(a[e], price, markup, per_cost, most[e])
+        fall[e] = response(quantity[e], per_cost, most[e]) * inverse[e]
+        sold += quantity[e]
+        slope += fall[e]
+    if shadow > 0 and slope > 0:
+        # The last step is taken in the quantities, since the price has no digits left for it.
+        step, sold = (sold - supply) / slope, 0.0
+        for e in range(len(a)):
+            quantity[e] = at_most(at_least(quantity[e] - step * fall[e], 0.0), most[e])
+            sold += quantity[e]
+    if sold > supply:
+        for e in range(len(a)):
+            quantity[e] *= supply / sold
+    return slope
+
+
+@kernel
+def _merge(first: tuple, second: tuple, both: tuple) -> None:
+    (starts_1, user_1, value_1), (starts_2, user_2, value_2) = first, second
+    starts, user, value = both
+    filled = 0
+    for j in range(len(starts) - 1):
+        e_1, e_2 = starts_1[j], starts_2[j]
+        while e_1 < starts_1[j + 1] or e_2 < starts_2[j + 1]:
+            next_1 = user_1[e_1] if e_1 < starts_1[j + 1] else 1 << 31
+            next_2 = user_2[e_2] if e_2 < starts_2[j + 1] else 1 << 31
+            user[filled] = min(next_1, next_2)
+            value[filled] = value_1[e_1] if next_1 <= next_2 else value_2[e_2]
+            e_1 += next_1 <= next_2
+            e_2 += next_2 <= next_1
+            filled += 1
+        starts[j + 1] = filled

@@ -1,0 +1,128 @@
+"""The certificate of PER and PIP.
+
+For any weights and shadow prices, let each user buy freely at their marked-up prices. No feasible
+allocation has a higher welfare than `Goal.bound` makes of what they would then get.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osa.certificate.record import Certificate, Prices, relative_excess, relative_gap
+from osa.data.arrays import Floats, Mask, Positions
+from osa.data.pairs import SparsePairs
+from osa.economics.goal import Goal, goal_of
+from osa.economics.logarithmic import surplus
+from osa.problems.per import PER
+from osa.problems.shop import Shop
+from osa.sweeps.allocation import Allocation
+from osa.sweeps.priced import Priced, inverse
+from osa.sweeps.streaming import stream_chunk
+from osa.sweeps.utopia import listed, utopia_of
+from osa.sweeps.workers import Workers
+
+_ROUNDING = 1e-14
+
+
+class Totals(NamedTuple):
+    """An allocation, summed. `surplus` leaves out what is sure; `violation` is that of pairs."""
+
+    surplus: Floats
+    user_quantity: Floats
+    allocated: Floats
+    violation: float = 0.0
+
+
+def goal_for(problem: PER, workers: Workers) -> Goal:
+    utopia = utopia_of(problem.shop, workers)
+    return goal_of(problem.welfare, problem.weights, utopia.at_stake, utopia.sure)
+
+
+def certify(problem: PER, allocation: Allocation, prices: Prices, workers: Workers) -> Certificate:
+    """Check any allocation against the bound that any prices prove."""
+    goal, contested = goal_for(problem, workers), utopia_of(problem.shop, workers).contested
+    totals = totals_of(problem.shop, allocation, contested, goal.sure)
+    bound = bound_at(problem, goal, prices, workers)
+    return conclude(problem, goal, totals, bound, blurred=goal.sure)
+
+
+def bound_at(problem: PER, goal: Goal, prices: Prices, workers: Workers) -> float:
+    """The bound on welfare. An uncontested item is taken at a shadow price of 0, its best."""
+    shop = problem.shop
+    items = np.flatnonzero(utopia_of(shop, workers).contested)
+    weight, shadow_price = np.fmax(prices.user, 0), np.fmax(prices.item, 0)
+    gain, sold = _demand_at(shop, items, weight, shadow_price, workers)
+    unsold = float(shadow_price[items] @ (shop.supply[items] - sold))
+    return safe_bound(problem, goal, weight, gain, unsold)
+
+
+def safe_bound(problem: PER, goal: Goal, weight: Floats, gain: Floats, unsold: float) -> float:
+    """`Goal.bound`, raised by its own rounding. Nobody can have more than their utopia."""
+    bound = goal.bound(weight, problem.floor - goal.sure, gain, unsold)
+    return float(np.fmin(bound + goal.rounding(bound, weight, gain), goal.value(goal.at_stake)))
+
+
+def totals_of(shop: Shop, allocation: Allocation, contested: Mask, sure: Floats) -> Totals:
+    n_users, n_items = shop.shape
+    fought, other, user_quantity = np.zeros((3, n_users))
+    allocated, violation = np.zeros(n_items), 0.0
+    for user, item, quantity in allocation.blocks():
+        a, capacity = shop.coefficients.at(user, item), shop.capacity.at(user, item)
+        if isinstance(shop.coefficients, SparsePairs):
+            capacity *= shop.coefficients.find(user, item)[1]
+        violation = max(violation, relative_excess(quantity, capacity), float((quantity < 0).any()))
+        gain = surplus(a, shop.price[item], np.maximum(quantity, 0))
+        fought += np.bincount(user, gain * contested[item], n_users)
+        other += np.bincount(user, gain * ~contested[item], n_users)
+        user_quantity += np.bincount(user, quantity * shop.lot[item], n_users)
+        allocated += np.bincount(item, quantity, n_items)
+    return Totals(fought + (other - sure), user_quantity, allocated, violation)
+
+
+def conclude(
+    problem: PER, goal: Goal, totals: Totals, bound: float, blurred: Floats | float = 0.0
+) -> Certificate:
+    """Hold an allocation's totals against the limits, and against a bound on welfare.
+
+    Rounding blurs a sum in proportion to its size. `blurred` is any surplus that was added up and
+    taken off again.
+    """
+    welfare, user_surplus = goal.value(totals.surplus), totals.surplus + goal.sure
+    violation = max(
+        totals.violation,
+        relative_excess(totals.allocated, problem.shop.supply),
+        relative_excess(problem.floor, user_surplus),
+    )
+    gap = np.inf
+    if np.isfinite(welfare):
+        least = goal.value(totals.surplus - _ROUNDING * (np.abs(totals.surplus) + blurred))
+        rounding = abs(welfare - least) + _ROUNDING * abs(welfare) if least > -np.inf else 0.0
+        gap = relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
+    sign = -1 if problem.sense == "minimize" else 1
+    return Certificate(
+        objective=sign * welfare + 0.0,
+        bound=sign * bound + 0.0,
+        gap=gap,
+        violation=violation,
+        user_surplus=user_surplus,
+        user_quantity=totals.user_quantity,
+        allocated=totals.allocated,
+    )
+
+
+def _demand_at(
+    shop: Shop, items: Positions, weight: Floats, shadow_price: Floats, workers: Workers
+) -> tuple[Floats, Floats]:
+    """Each user's surplus, and the sales of each of `items`, if everybody buys freely."""
+    gain = np.zeros(shop.shape[0])
+    if listed(shop) is not None:
+        free = Priced(shop, weight, shadow_price, items, SparsePairs.empty(shop.shape))
+        totals = totals_of(shop, free, np.ones(shop.shape[1], bool), gain)
+        return totals.surplus, totals.allocated[items]
+    sold, chunks = np.zeros(shop.shape[1]), workers.split(items, len(gain))
+    options = inverse(weight), shadow_price, False, False
+    streams = workers.map(stream_chunk, workers.share(shop), chunks, *options)
+    for chunk, stream in zip(chunks, streams, strict=True):
+        gain += stream.surplus
+        sold[chunk] = stream.sold
+    return gain, sold[items]

@@ -1,0 +1,156 @@
+"""Find the few users who bid near each item's price, in single precision but missing none.
+
+A user's bid is their weight times `a - price`: the shadow price at which they stop buying.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
+from osa.economics.arithmetic import ONE
+from osa.problems.shop import Shop
+from osa.sweeps.clearing import clear
+from osa.sweeps.compiler import kernel, vector_kernel
+from osa.sweeps.formulas import bid
+from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
+
+MARGIN = 0.8
+"""Bids above this share of the shadow price are kept."""
+TIGHTEST = 0.97
+"""The margin of an item that would otherwise have too many."""
+SHAVE = 1 - 1e-6
+"""Lowers a threshold by more than single precision can round it up."""
+
+_GROUP = 64  # users tested at once; few groups hold a bidder
+
+
+class Screen(NamedTuple):
+    """The result for a chunk of items.
+
+    `bidders` holds, with its exact coefficient, every pair whose bid exceeds its item's `cut`.
+    An item with too many to hold has none, and an infinite cut. `shadow_price` is an estimate.
+    If asked for, `favourite` is each user's best item for its shadow price, and `appeal` is
+    their `a - price` over that shadow price.
+    """
+
+    bidders: SparsePairs
+    cut: Floats
+    shadow_price: Floats
+    favourite: Positions
+    appeal: Floats
+
+
+def screen_chunk(
+    shop: Shop,
+    items: Positions,
+    inverse: Floats,
+    shadow_price: Floats,
+    most_each: int,
+    mean_each: int,
+    favourites: bool,
+) -> Screen:
+    """Keep at most `most_each` bidders of an item, and `mean_each` on average."""
+    rows, limits = rows_of(shop, items, rough=True)
+    n_users, least = len(inverse), inverse.min()
+    scaled = np.minimum(inverse / least, 1e30).astype(np.float32)
+    shadow, cut = shadow_price[items] * least / rows.unit, np.empty(len(items))
+    counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
+    favourite = np.zeros(n_users * favourites, np.int32)
+    appeal = np.zeros(n_users * favourites, np.float32)
+    _screen(rows, limits, scaled, most_each, shadow, cut, counts, user, favourite, appeal)
+    user = user[: counts.sum()].copy()
+    value = shop.coefficients.at(user, np.repeat(items, counts))
+    bidders = SparsePairs.from_counts(counts, user, value, n_users)
+    unit = rows.unit / least
+    return Screen(bidders, cut * unit, shadow * unit, items[favourite], appeal * least)
+
+
+@kernel
+def _screen(
+    rows: Rows,
+    limits: Floats | None,
+    inverse: Floats,
+    most_each: int,
+    shadow_price: Floats,
+    cuts: Floats,
+    counts: Positions,
+    kept: Positions,
+    favourite: Positions,
+    appeal: Floats,
+) -> None:
+    user = np.empty(most_each + _GROUP, np.int32)
+    found = np.empty((3, most_each + _GROUP), np.float32)
+    filled, guess = 0, 0.0
+    for j in range(len(cuts)):
+        a = next_row(rows, j, limits)
+        price, capacity, supply = rows.price[j], rows.capacity[j], float(rows.supply[j])
+        base = np.float32(price * SHAVE - rows.error)
+        guess = shadow_price[j] if shadow_price[j] > 0 else guess  # the last item's is a fair one
+        cut, shadow, margin, descent = MARGIN * guess, 0.0, MARGIN, MARGIN
+        room = min(256, most_each)
+        while True:
+            count = _collect(a, inverse, base, np.float32(cut * SHAVE), room, user)
+            for e in range(count):
+                found[0, e], found[1, e] = a[user[e]], inverse[user[e]]
+                found[2, e] = limit_of(capacity, limits, user[e])
+            some = found[0, :count], found[1, :count], found[2, :count]
+            # Any group of users clears at a price no higher than all of them do.
+            shadow = max(shadow, clear(*some, price, capacity, supply, max(shadow, cut), 1e-2)[1])
+            if count <= room:
+                if cut <= max(margin, 0.9) * shadow or cut == 0:
+                    break
+                cut, descent = max(margin * shadow, descent * cut), descent * descent
+            elif margin * shadow > 1.05 * cut:
+                cut, room = margin * shadow, min(2 * room, most_each)
+            elif room < most_each:
+                room = min(4 * room, most_each)
+            elif margin < TIGHTEST:
+                margin, cut = TIGHTEST, max(cut, TIGHTEST * shadow)
+            else:
+                break
+        shadow_price[j], guess, cuts[j] = shadow, shadow, np.inf
+        if count > room or filled + count > len(kept):
+            continue
+        cuts[j] = max(cut, margin * shadow)
+        for e in range(count):
+            if found[0, e] > base + np.float32(cuts[j] * SHAVE) * found[1, e]:
+                kept[filled] = user[e]
+                filled += 1
+                counts[j] += 1
+        if shadow > 0:
+            _note_favourites(a, price, ONE / np.float32(shadow), np.int32(j), favourite, appeal)
+
+
+@vector_kernel
+def _collect(
+    a: Floats, inverse: Floats, base: float, cut: float, room: int, user: Positions
+) -> int:
+    """List the users who bid above `cut`, and stop soon after there are more than `room`."""
+    count = 0
+    for group in range(np.uint64(len(a) // _GROUP + 1)):
+        start = group * np.uint64(_GROUP)
+        stop = min(start + np.uint64(_GROUP), np.uint64(len(a)))
+        if stop - start == _GROUP:
+            anyone = False
+            for k in range(np.uint64(_GROUP)):
+                anyone |= a[start + k] > base + cut * inverse[start + k]
+            if not anyone:
+                continue
+        for i in range(start, stop):
+            user[count] = i
+            count += a[i] > base + cut * inverse[i]
+        if count > room:
+            break
+    return count
+
+
+@vector_kernel
+def _note_favourites(
+    a: Floats, price: float, per_shadow: float, item: int, favourite: Positions, appeal: Floats
+) -> None:
+    for i in range(len(appeal)):
+        offer = bid(a[i], price) * per_shadow
+        if offer > appeal[i]:
+            appeal[i], favourite[i] = offer, item

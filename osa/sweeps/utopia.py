@@ -1,0 +1,127 @@
+"""What each user would take with the whole market to themselves."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from osa.data.arrays import Floats, Mask, Positions
+from osa.data.pairs import SparsePairs
+from osa.economics.arithmetic import ZERO
+from osa.economics.logarithmic import demand
+from osa.problems.shop import Shop
+from osa.sweeps.compiler import vector_kernel
+from osa.sweeps.formulas import lots, surplus
+from osa.sweeps.product import aligned
+from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
+from osa.sweeps.workers import Workers
+
+ROOM = 1 + 1e-13
+"""Demand up to this multiple of supply fits: the rest is the rounding of a sum."""
+
+_SMALL = 1 << 12  # up to this many pairs are listed one by one, and need no sweep compiled
+_STRIDE = 256  # users between two looks at whether supply has run out
+
+
+@dataclass(frozen=True, eq=False)
+class Utopia:
+    """An item is contested if the users' utopias together need more than its supply.
+
+    Each user's utopian surplus is split into what is `at_stake` on those items and what is
+    `sure` on the others, where they get `sure_quantity` in the items' own units.
+    """
+
+    at_stake: Floats
+    sure: Floats
+    sure_quantity: Floats
+    demand: Floats
+    contested: Mask
+
+    @property
+    def surplus(self) -> Floats:
+        return self.at_stake + self.sure
+
+
+_known: WeakKeyDictionary[Shop, Utopia] = WeakKeyDictionary()
+
+
+def utopia_of(shop: Shop, workers: Workers) -> Utopia:
+    """One sweep, remembered for as long as the shop lives."""
+    if shop not in _known:
+        pairs = listed(shop)
+        _known[shop] = _swept(shop, workers) if pairs is None else _of_pairs(shop, pairs)
+    return _known[shop]
+
+
+def listed(shop: Shop) -> SparsePairs | None:
+    """The coefficients one by one, if they come that way or are few."""
+    values, (n_users, n_items) = shop.coefficients, shop.shape
+    if isinstance(values, SparsePairs):
+        return values
+    if n_users * n_items > _SMALL:
+        return None
+    user, block = np.tile(np.arange(n_users), n_items), values.block(np.arange(n_items))
+    return SparsePairs.from_counts(np.full(n_items, n_users), user, block.ravel(), n_users)
+
+
+def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:
+    item, price = pairs.item, shop.price[pairs.item]
+    most = np.minimum(shop.capacity.at(pairs.user, item), shop.supply[item])
+    quantity = demand(pairs.value, price, 0.0, most)
+    total = pairs.with_values(quantity).item_totals()
+    contested = total > shop.supply * ROOM
+    with np.errstate(invalid="ignore"):  # an unbounded pair; the caller reports it
+        gain, fought = surplus(pairs.value, price, quantity), contested[item]
+        parts = gain * fought, gain * ~fought, quantity * shop.lot[item] * ~fought
+    at_stake, sure, sure_quantity = (pairs.with_values(part).user_totals() for part in parts)
+    return Utopia(at_stake, sure, sure_quantity, total, contested)
+
+
+def _swept(shop: Shop, workers: Workers) -> Utopia:
+    n_users, n_items = shop.shape
+    chunks = workers.split(np.arange(n_items), n_users)
+    totals, total, contested = np.zeros((3, n_users)), np.empty(n_items), np.empty(n_items, bool)
+    parts = workers.map(utopia_chunk, workers.share(shop), chunks)
+    for items, (user_totals, total[items], contested[items]) in zip(chunks, parts, strict=True):  # noqa: B020
+        totals += user_totals
+    return Utopia(totals[0], totals[1], totals[2], total, contested)
+
+
+def utopia_chunk(shop: Shop, items: Positions) -> tuple[Floats, Floats, Mask]:
+    """The three totals of each user over `items`, and each item's demand and contest."""
+    rows, limits = rows_of(shop, items)
+    n_users = shop.shape[0]
+    totals = aligned((3, rows.tile.shape[1]))
+    total, contested = np.empty(len(items)), np.empty(len(items), bool)
+    _add_utopias(rows, limits, shop.lot[items], totals, total, contested)
+    return totals[:, :n_users], total, contested
+
+
+@vector_kernel
+def _add_utopias(
+    rows: Rows, limits: Floats | None, lot: Floats, totals: Floats, total: Floats, contested: Mask
+) -> None:
+    for j in range(len(lot)):
+        a = next_row(rows, j, limits)
+        price, supply = rows.price[j], rows.supply[j]
+        per_cost, most = 1 / price, min(rows.capacity[j], supply)
+        wanted, start = 0.0, 0
+        while start < len(a) and wanted <= supply * ROOM:
+            for i in range(np.uint64(start), np.uint64(min(start + _STRIDE, len(a)))):
+                wanted += lots(a[i], price, ZERO, per_cost, limit_of(most, limits, i))
+            start += _STRIDE
+        contested[j] = wanted > supply * ROOM
+        if wanted == 0:
+            total[j] = 0.0
+            continue
+        gain, wanted = totals[0 if contested[j] else 1], 0.0
+        for i in range(len(a)):
+            quantity = lots(a[i], price, ZERO, per_cost, limit_of(most, limits, i))
+            gain[i] += surplus(a[i], price, quantity)
+            a[i] = quantity
+            wanted += quantity
+        total[j] = wanted
+        if not contested[j]:
+            taken, size = totals[2], lot[j]
+            for i in range(len(a)):
+                taken[i] += size * a[i]
