@@ -8,6 +8,11 @@ from typing import TextIO
 # An id or a product name must not be able to steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
+# The library's messages name its keyword arguments, which are flags here. Ids come in quotes.
+_KEYWORD = re.compile(
+    r"(?<!\S)(?:(?:user|item|pair)_(?:capacity|minimum)|risk_free_rate)(?=:?(?:\s|$))"
+)
+
 
 class Exit(IntEnum):
     OPTIMAL = 0
@@ -27,7 +32,7 @@ def note(text: str) -> None:
 
 
 def complain(text: str, status: Exit) -> Exit:
-    note(f"osa: {text}")
+    note("osa: " + _KEYWORD.sub(lambda found: "--" + found[0].replace("_", "-"), text))
     return status
 
 

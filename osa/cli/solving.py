@@ -81,7 +81,7 @@ def _run(
 
 
 def _solve(inputs: Inputs, args: Namespace) -> Solution:
-    with _place(args) as place:
+    with _cluster(args.scheduler) as cluster:
         return osa.solve(
             inputs.problem,
             args.backend,
@@ -89,27 +89,26 @@ def _solve(inputs: Inputs, args: Namespace) -> Solution:
             time_limit=args.time_limit,
             threads=args.threads,
             progress=False if args.quiet else None,
-            **place,
+            cluster=cluster,
+            device=None if args.device == "cpu" else args.device,
         )
 
 
 @contextmanager
-def _place(args: Namespace) -> Iterator[dict[str, Any]]:
-    """Where the sweeps run, as arguments of `osa.solve`."""
-    place = {} if args.device == "cpu" else {"device": args.device}
-    if args.scheduler is None:
-        yield place
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
         return
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'osa-alloc[dask]'") from None
     try:
-        client = Client(args.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {args.scheduler}: {error}") from None
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield place | {"cluster": client}
+        yield client
 
 
 def _summary(solution: Solution, inputs: Inputs, folder: Folder) -> str:

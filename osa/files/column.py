@@ -18,6 +18,7 @@ from osa.data.arrays import Floats, Mask, Positions
 PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 FORMULA = r"'*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. An apostrophe before it keeps it text."""
+_FLOAT_ID = r"(?:\d+\.0)?"  # as a program writes whole-number ids from a column of floats
 
 
 def matching(text: pa.Array, pattern: str) -> Mask:
@@ -83,28 +84,35 @@ class Column:
         return Column(self.name, self.cells.filter(used), codes, stored)
 
     def with_name_as_first_row(self, name: str) -> "Column":
-        cells = pa.concat_arrays([self.text, pa.array([self.name])])
-        stored = None if self.stored is None else np.append(self.stored, np.nan)
-        return Column(name, cells, np.insert(self.codes, 0, len(self.cells)), stored)
+        cells, stored, code = self.cells, self.stored, pc.index(self.cells, self.name).as_py()
+        if code < 0:
+            cells, code = pa.concat_arrays([cells, pa.array([self.name])]), len(cells)
+            stored = None if stored is None else np.append(stored, np.nan)
+        return Column(name, cells, np.insert(self.codes, 0, code), stored)
 
     def ids(self, missing: str | None = None) -> pd.Categorical:
         """Each row's id as text. Only a blank cell, or one that reads `missing`, has none."""
         text = as_ids(self.text)
-        if matching(text, r"(\d+\.0)?").all():  # written from a column of floats
+        if matching(text[:2], _FLOAT_ID).all() and matching(text, _FLOAT_ID).all():
             text = pc.replace_substring(text, ".0", "")
         absent = pc.is_in(text, pa.array(["", missing or ""]))
-        merged = pc.if_else(absent, None, text).dictionary_encode()
-        codes = self.codes
-        if len(merged.dictionary) < len(text):
-            codes = merged.indices.fill_null(-1).to_numpy()[codes]
-        return pd.Categorical.from_codes(codes, pd.Index(merged.dictionary), validate=False)
+        if text.equals(self.cells) and self.stored is None:  # the cells are still distinct
+            known = ~absent.to_numpy(zero_copy_only=False)
+            ids, renumbered = text.filter(known), np.where(known, known.cumsum(dtype="i4") - 1, -1)
+        else:
+            merged = pc.if_else(absent, None, text).dictionary_encode()
+            ids, renumbered = merged.dictionary, merged.indices.fill_null(-1).to_numpy()
+        codes = self.codes if len(ids) == len(text) else renumbered.take(self.codes)
+        return pd.Categorical.from_codes(codes, pd.Index(ids), validate=False)
 
 
 def as_ids(text: pa.Array) -> pa.Array:
     """One spelling for accents, and without the apostrophe that guards a formula."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pa.array([normalize("NFC", cell) for cell in text.to_pylist()], pa.string())
-    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+    return text
 
 
 def number_as_text(number: float | None) -> str:

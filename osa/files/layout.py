@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median_high
 
 import numpy as np
+import pyarrow.compute as pc
 
 from osa.data.arrays import Mask, Positions
 from osa.files.column import Column, matching
@@ -44,7 +45,7 @@ def furniture(columns: Sequence[Column]) -> Iterator[tuple[str, Positions]]:
     if len(columns) < 2 or len(blank) == len(columns[0].codes):
         return
     if not any(column.is_numeric for column in columns):
-        named = [matching(column.text, re.escape(column.name)) for column in columns]
+        named = [pc.equal(c.text, c.name).to_numpy(zero_copy_only=False) for c in columns]
         yield "repeats the header", _rows_where(columns, named)
         if all(re.fullmatch(_UNIT, column.at(0)) for column in columns):
             yield "holds units", np.zeros(1, int)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
@@ -138,23 +139,23 @@ def _contents(path: Path, signature: bytes) -> bytes | mmap.mmap:
         limits.TEXT_BYTES, path.stat().st_size, f"{path} has", "bytes", "convert it to Parquet"
     )
     with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return _mapped(file)
 
 
-def _expand(stream: IO[bytes], path: Path) -> bytes:
-    pieces, size = [], 0
-    with stream:
-        while piece := stream.read(1 << 24):
-            size += len(piece)
+def _expand(stream: IO[bytes], path: Path) -> bytes | mmap.mmap:
+    """Through a nameless file, so that what expands without end never fills the memory."""
+    with stream, TemporaryFile() as file:
+        while piece := stream.read(1 << 22):
+            file.write(piece)
             limits.refuse_past(
-                limits.EXPANDED_BYTES,
-                size,
-                f"{path} expands to",
-                "bytes",
-                "unpack it to a file first",
+                limits.EXPANDED_BYTES, file.tell(), f"{path} expands to", "bytes", "unpack it first"
             )
-            pieces.append(piece)
-    return b"".join(pieces)
+        file.flush()
+        return _mapped(file) if file.tell() else b""
+
+
+def _mapped(file: IO[bytes]) -> mmap.mmap:
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _holds_ids(column: Column) -> bool:

@@ -48,7 +48,8 @@ def refuse_repeats(ids: pd.Series, table: Table) -> None:
 def with_header_or_not(source: Source) -> Source:
     """A header does not end in a number, so such a first row is data."""
     named = [name for name in source.names if name]
-    return source.without_header() if are_numbers(named[-1:]).any() else source
+    headerless = source.first_row > 1 and are_numbers(named[-1:]).any()
+    return source.without_header() if headerless else source
 
 
 def place_roles(

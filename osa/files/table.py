@@ -178,7 +178,7 @@ class Table:
                 cells = " and ".join(self._cell(at, cell) for cell in parsed.units.values())
                 raise self.source.error(f"has {cells}; convert them to one currency")
             mark = self._decimal(at, parsed, shared, any(p.proof for p in numerals.values()))
-            values.append(parsed.read(mark)[self.columns[at].codes])
+            values.append(parsed.read(mark).take(self.columns[at].codes))
         return values
 
     def row_number(self, row: int) -> int:

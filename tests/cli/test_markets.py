@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+MATRIX = ",x,y,z\na,9,7,1\nb,8,2,3\nc,6,5,4\n"
+PAIRS = "user,item,value\na,x,9\na,y,7\na,z,1\nb,x,8\nb,y,2\nb,z,3\nc,x,6\nc,y,5\nc,z,4\n"
+LENDING = {
+    "bids": "lender,listing,amount\nann,A,$100\nann,B,$100\nbob,A,$100\n",
+    "listings": "listing,size,max_rate\nA,100,20%\nB,100,10%\n",
+    "budgets": "lender,budget\nann,120\nbob,30\n",
+}
+FREELANCING = {
+    "ratings": "freelancer,job,rating\nann,A,4\nann,B,3\nbob,A,2\nbob,B,1\n",
+    "jobs": "job,employer rating,salary\nB,2,30\nA,2,10\n",
+}
+
+
+def allocation():
+    return [*pd.read_csv("out/allocation.csv").itertuples(index=False, name=None)]
+
+
+@pytest.mark.parametrize("pairs", [PAIRS, MATRIX], ids=["long", "matrix"])
+def test_assign_finds_the_best_matching(run, pairs):
+    assert run("assign pairs.csv", pairs=pairs).summary["objective"] == 19
+    assert allocation() == [("a", "y", 1), ("b", "x", 1), ("c", "z", 1)]
+
+
+def test_limits_come_from_files_by_id(run):
+    files = {"pairs": PAIRS, "seats": "item,seats\nz,1\ny,2\nx,0\n", "least": "item,least\nz,1\n"}
+    ran = run("assign pairs.csv --item-capacity seats.csv --item-minimum least.csv", **files)
+    assert ran.summary["objective"] == 15
+    ran = run("assign pairs.csv --item-capacity seats.csv", seats="item,seats\nx,1\n")
+    assert (ran.status, "item 'y', 'z'" in ran.err) == (2, True)
+
+
+def test_an_empty_cell_is_not_a_free_pair(run):
+    costs = ",x,y\na,,5\nb,3,1\n"
+    assert (
+        run("assign costs.csv --minimize --user-minimum 1", costs=costs).summary["objective"] == 8
+    )
+
+
+def test_a_user_with_only_empty_cells_still_has_their_minimum(run):
+    ran = run("assign costs.csv --minimize --user-minimum 1", costs=",x,y\na,,\nb,3,1\n")
+    assert (ran.status, "'a'" in ran.err) == (3, True)
+    assert not Path("out").exists()
+
+
+def test_messages_speak_of_flags(run):
+    ran = run("assign pairs.csv --user-capacity 2 --item-capacity 2", pairs=PAIRS)
+    assert (ran.status, "--pair-capacity" in ran.err) == (2, True)
+
+
+def test_lend(run):
+    command = "--listings listings.csv --budget budgets.csv"
+    assert run(f"lend bids.csv {command}", **LENDING).summary["objective"] == pytest.approx(23.5)
+    assert allocation() == [("ann", "A", 70), ("ann", "B", 50), ("bob", "A", 30)]
+    assert run(f"lend {command} --risk-free-rate 15%").summary["objective"] == pytest.approx(5)
+
+
+def test_freelance(run):
+    ran = run("freelance ratings.csv --jobs jobs.csv --capacity 1", **FREELANCING)
+    assert ran.summary["objective"] == pytest.approx(65.234155)
+    assert allocation() == [("ann", "B", 1), ("bob", "A", 1)]
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        "assign pairs.csv",
+        "lend bids.csv --listings listings.csv --budget budgets.csv",
+        "freelance ratings.csv --jobs jobs.csv --capacity 1",
+    ],
+)
+def test_the_checks_take_the_same_inputs(run, market):
+    run(market, pairs=PAIRS, **LENDING, **FREELANCING)
+    assert run(f"verify {market} --allocation out/allocation.csv").status == 0
+    ran = run(f"crosscheck {market}")
+    assert (ran.status, "HIGHS" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("mine", "message"),
+    [("a,x\nb,z\nc,y\n", "feasible, but"), ("a,x\nb,x\n", "breaks a limit"), ("", "feasible, but")],
+)
+def test_verify_fails_a_poor_or_oversold_allocation(run, mine, message):
+    ran = run(
+        "verify assign pairs.csv --allocation mine.csv", pairs=PAIRS, mine=f"user,item\n{mine}"
+    )
+    assert (ran.status, message in ran.err) == (1, True)
