@@ -1,0 +1,215 @@
+"""Push and relabel: the kernels that move quantity and prices on a network.
+
+They keep every arc with room from gaining more than `epsilon`, lower prices, and send a node's
+excess (what it lacks of the outflow that its price calls for) along arcs that gain something.
+The mirrored network turns too much outflow into an excess, so one direction serves for both.
+"""
+
+import numpy as np
+
+from osa.backends.linear.network import Network
+from osa.data.arrays import Floats, Mask, Positions
+from osa.sweeps.compiler import kernel
+
+DUST = 1e-13
+"""Amounts that differ by less than this share are equal."""
+ROUNDING = 2.0**-50
+"""So are sums of prices and values that differ by less than this share of their terms."""
+
+
+@kernel
+def excess(price: float, load: float, low: float, high: float) -> float:
+    amount = (high if price > 0 else low) - load
+    return amount if amount > DUST * abs(load) else 0.0
+
+
+@kernel
+def _below(offer: float, value: float, epsilon: float) -> float:
+    """The price at which an arc gains `epsilon`, or the least gain that rounding can show."""
+    return offer - max(epsilon, ROUNDING * (abs(offer) + abs(value)))
+
+
+@kernel
+def discharge(network: Network, epsilon: float, budget: int) -> bool:
+    """Pass excess from node to node for about `budget` arcs. True if none is left."""
+    starts, head, twin, value, room, back, price, load, low, high = network
+    n = len(price)
+    current = starts[:-1].copy()
+    queue, queued = np.empty(n + 1, np.int32), np.zeros(n, np.bool_)
+    first = last = 0
+    for v in range(n):
+        if excess(price[v], load[v], low[v], high[v]):
+            queue[last], queued[v] = v, True
+            last += 1
+    finished = True
+    while first != last and budget > 0:
+        v = queue[first]
+        first = first + 1 if first < n else 0
+        queued[v] = False
+        start, end, a = starts[v], starts[v + 1], current[v]
+        own = price[v]
+        left = excess(own, load[v], low[v], high[v])
+        # The price cannot pass zero while the node might still rest there.
+        floor = 0.0 if own > 0 and high[v] > low[v] else -np.inf
+        best = second = -np.inf
+        second_arc = -1
+        if end - start <= 24:
+            a = end
+        while left and budget > 0:
+            while a < end and not (value[a] + price[head[a]] > own and room[a] > 0):
+                a += 1
+            if a == end:
+                budget -= end - start + 4
+                best = second = -np.inf
+                for b in range(start, end):
+                    offer = value[b] + price[head[b]] if room[b] > 0 else -np.inf
+                    if offer > second:
+                        if offer > best:
+                            best, second, a, second_arc = offer, best, b, a
+                        else:
+                            second, second_arc = offer, b
+                lower = max(_below(best, value[a], epsilon), floor) if a < end else floor
+                if lower == -np.inf:
+                    finished = False
+                    break
+                own = min(own, lower)
+                if own == floor:
+                    left, floor, a = excess(own, load[v], low[v], high[v]), -np.inf, start
+                    second = -np.inf
+                    continue
+            else:
+                second = -np.inf
+            w = head[a]
+            amount = room[a] if room[a] <= left * (1 + DUST) else left
+            room[a] -= amount
+            back[a] += amount
+            room[twin[a]], back[twin[a]] = back[a], room[a]
+            load[v] += amount
+            load[w] -= amount
+            budget -= 4
+            left = excess(own, load[v], low[v], high[v])
+            if not queued[w] and excess(price[w], load[w], low[w], high[w]):
+                queue[last], queued[w] = w, True
+                last = last + 1 if last < n else 0
+            if not left and not room[a] and second > -np.inf:
+                # As in an auction, bid up to the next best arc: small raises will not undo this.
+                own = min(own, max(_below(second, value[second_arc], epsilon), floor))
+                a = start
+        price[v], current[v] = own, a
+        finished &= not left
+    return finished and first == last
+
+
+@kernel
+def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
+    """Lower prices until every excess has a path of gaining arcs to a node that can absorb it.
+
+    This is Dijkstra's search, backwards from those nodes. It marks, and counts, the nodes that
+    have no such path at any price.
+    """
+    starts, head, _, value, _, back, price, load, low, high = network
+    n = len(price)
+    lowered = np.full(n, -np.inf)
+    heap, keys, place = np.empty(n, np.int32), np.empty(n), np.full(n, -1, np.int32)
+    size = waiting = 0
+    for v in range(n):
+        waiting += excess(price[v], load[v], low[v], high[v]) > 0
+        if load[v] - low[v] > DUST * abs(load[v]) and starts[v] < starts[v + 1]:
+            overfull = load[v] - high[v] > DUST * abs(load[v])
+            lowered[v] = price[v] if overfull else min(price[v], 0.0)
+            _rise(heap, keys, place, size, v, price[v] - lowered[v])
+            size += 1
+    distance = 0.0
+    while size and waiting:
+        w, distance = heap[0], keys[0]
+        size -= 1
+        _sink(heap, keys, place, size)
+        place[w] = -2
+        waiting -= excess(price[w], load[w], low[w], high[w]) > 0
+        for a in range(starts[w], starts[w + 1]):
+            v = head[a]
+            if back[a] > 0 and lowered[w] - value[a] > lowered[v] + epsilon and place[v] != -2:
+                lower = min(_below(lowered[w] - value[a], value[a], epsilon), price[v] - distance)
+                if lower > lowered[v]:
+                    lowered[v] = lower
+                    slot = place[v] if place[v] >= 0 else size
+                    size += slot == size
+                    _rise(heap, keys, place, slot, v, price[v] - lower)
+    count = 0
+    for v in range(n):
+        if place[v] == -2:
+            price[v] = lowered[v]
+        elif starts[v] < starts[v + 1]:
+            price[v] = max(price[v] - distance, lowered[v])
+        if place[v] != -2 and waiting and excess(min(price[v], 0.0), load[v], low[v], high[v]):
+            stranded[v] = True
+            count += 1
+    return count
+
+
+@kernel
+def reachable(network: Network, source: int) -> Positions:
+    """The nodes to which arcs with room lead from `source`."""
+    found, seen = np.empty(len(network.price), np.int64), np.zeros(len(network.price), np.bool_)
+    found[0], seen[source] = source, True
+    done, count = 0, 1
+    while done < count:
+        for a in range(network.starts[found[done]], network.starts[found[done] + 1]):
+            if network.room[a] > 0 and not seen[network.head[a]]:
+                found[count], seen[network.head[a]] = network.head[a], True
+                count += 1
+        done += 1
+    return found[:count]
+
+
+@kernel
+def _rise(heap: Positions, keys: Floats, place: Positions, slot: int, v: int, key: float) -> None:
+    while slot > 0 and keys[(slot - 1) >> 2] > key:
+        parent = (slot - 1) >> 2
+        heap[slot], keys[slot], place[heap[parent]] = heap[parent], keys[parent], slot
+        slot = parent
+    heap[slot], keys[slot], place[v] = v, key, slot
+
+
+@kernel
+def _sink(heap: Positions, keys: Floats, place: Positions, size: int) -> None:
+    """Move the entry at `size` into the root's empty slot, and down from there."""
+    v, key, slot = heap[size], keys[size], 0
+    while 4 * slot + 1 < size:
+        child = 4 * slot + 1
+        for other in range(child + 1, min(child + 4, size)):
+            child = other if keys[other] < keys[child] else child
+        if keys[child] >= key:
+            break
+        heap[slot], keys[slot], place[heap[child]] = heap[child], keys[child], slot
+        slot = child
+    heap[slot], keys[slot], place[v] = v, key, slot
+
+
+@kernel
+def tighten(network: Network, budget: int) -> bool:
+    """Raise prices, as far as loads allow, until no arc gains anything.
+
+    This is Bellman and Ford's method. It ends within the budget only if no cycle gains.
+    """
+    starts, head, _, value, _, back, price, load, _, high = network
+    n = len(price)
+    queue, queued = np.empty(n + 1, np.int32), np.ones(n, np.bool_)
+    for v in range(n):
+        queue[v] = v
+    first, last = 0, n
+    while first != last and budget > 0:
+        w = queue[first]
+        first = first + 1 if first < n else 0
+        queued[w] = False
+        budget -= starts[w + 1] - starts[w] + 1
+        for a in range(starts[w], starts[w + 1]):
+            v, offer = head[a], price[w] - value[a]
+            if _below(offer, value[a], 0.0) > price[v] and back[a] > 0:
+                if high[v] - load[v] > 1e-10 * abs(load[v]):
+                    offer = min(offer, 0.0)
+                if offer > price[v] and not queued[v]:
+                    queue[last], queued[v] = v, True
+                    last = last + 1 if last < n else 0
+                price[v] = max(price[v], offer)
+    return first == last

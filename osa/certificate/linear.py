@@ -1,0 +1,182 @@
+"""The certificate of a linear problem.
+
+For any prices `u` and `p`, no allocation is worth more than
+
+    sum_i u_i limit_i  +  sum_j p_j limit_j  +  sum_ij capacity_ij max(0, value_ij - u_i - p_j)
+
+where a positive price pays for a capacity and a negative one for a minimum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osa.certificate.record import Certificate, Prices, relative_excess, relative_gap
+from osa.data.arrays import Floats, Positions
+from osa.problems.linear import LinearProblem
+from osa.problems.market import Limits, Market
+from osa.sweeps.allocation import Allocation, Block
+from osa.sweeps.compiler import kernel
+from osa.sweeps.listing import NOISE, Listing, limited
+from osa.sweeps.pricing import Offers, sweep
+from osa.sweeps.workers import Workers
+
+
+class Bound(NamedTuple):
+    """A bound on the market's value, and the sum of the sizes of its terms."""
+
+    value: float
+    size: float
+
+
+def certify(
+    problem: LinearProblem, allocation: Allocation, prices: Prices, workers: Workers
+) -> Certificate:
+    """Check any allocation against every limit, and bound the optimum by any prices."""
+    market = problem.market
+    if market.listed is not None:
+        return judge(problem, allocation, listed_bound(market, prices))
+    held = np.zeros(max(market.shape) if market.turns else market.shape[1], np.int64)
+    for block in allocation.blocks():
+        held += np.bincount(block.user if market.turns else block.item, minlength=len(held))
+    if market.turns:
+        market, prices = market.turned, Prices(prices.item, prices.user)
+    prices = _payable(market, prices)
+    items = np.arange(len(held))
+    shared = workers.share(market)
+    offers = sweep(market, shared, workers, items, prices.user, prices.item, held + 1)
+    return judge(problem, allocation, swept_bound(market, prices, offers)[0])
+
+
+def judge(problem: LinearProblem, allocation: Allocation, bound: Bound) -> Certificate:
+    """The certificate of an allocation, given a bound."""
+    market, (m, n) = problem.market, problem.market.shape
+    surplus, taken, allocated = np.zeros(m), np.zeros(m), np.zeros(n)
+    size = violation = 0.0
+    for block in allocation.blocks():
+        value, capacity = _terms(market, block)
+        size += _add_up(block, value, surplus, taken, allocated)
+        violation = max(violation, relative_excess(block.quantity, capacity))
+        violation = max(violation, float(block.quantity.min(initial=0) < 0))
+    for load, limits in (taken, market.users), (allocated, market.items):
+        over, under = relative_excess(load, limits.capacity), relative_excess(limits.minimum, load)
+        violation = max(violation, over, under)
+    total = float(surplus.sum())
+    rounding = 4 * NOISE * (bound.size + size)
+    gap = relative_gap(total, bound.value, max(abs(bound.value), size), rounding)
+    # What is within rounding of the bound must not show as passing it.
+    best = max(bound.value, total) if gap == 0 else bound.value
+    sign = problem.sign
+    objective, best = sign * total + 0.0, sign * best + 0.0
+    return Certificate(objective, best, gap, violation, sign * surplus + 0.0, taken, allocated)
+
+
+def listed_bound(market: Market, prices: Prices) -> Bound:
+    """The bound of a market whose pairs are all listed."""
+    assert market.listed is not None
+    pairs, capacity = market.listed
+    listing = Listing(pairs.starts, pairs.user, pairs.value, capacity)
+    prices = _payable(market, prices)
+    users, items = _reachable(market)
+    rents = _rents(limited(listing, market.users, market.items), prices.user, prices.item)
+    return _total(_paid(prices.user, users), _paid(prices.item, items) + rents)
+
+
+def swept_bound(market: Market, prices: Prices, offers: Offers) -> tuple[Bound, Floats]:
+    """The bound from a sweep at these prices, and the item prices that attain it.
+
+    No pair that the sweep left out may gain, so an item's price is raised to cover those, or to
+    cover every pair if that is cheaper.
+    """
+    users, items = _reachable(market)
+    covering = np.maximum(prices.item, offers.unlisted), np.maximum(prices.item, offers.best)
+    partly, wholly = (
+        _paid(price, items) + _rents(offers.listing, prices.user, price) for price in covering
+    )
+    bound = _total(_paid(prices.user, users), np.minimum(partly, wholly))
+    return bound, np.where(partly < wholly, *covering)
+
+
+def _payable(market: Market, prices: Prices) -> Prices:
+    """The nearest prices that pay only for limits that exist."""
+    return Prices(
+        *(
+            np.clip(
+                np.nan_to_num(price, posinf=0, neginf=0),
+                np.where(limits.minimum > 0, -np.inf, 0),
+                np.where(limits.capacity < np.inf, np.inf, 0),
+            )
+            for price, limits in ((prices.user, market.users), (prices.item, market.items))
+        )
+    )
+
+
+def _reachable(market: Market) -> tuple[Limits, Limits]:
+    """Capacities cut to what the other side could supply, so that a huge one adds no error."""
+    most = market.most_a_pair
+    users, items = market.users, market.items
+    for_user, for_item = (np.minimum(side.capacity, most).sum() for side in (items, users))
+    return (
+        Limits(users.minimum, np.minimum(users.capacity, for_user)),
+        Limits(items.minimum, np.minimum(items.capacity, for_item)),
+    )
+
+
+def _paid(price: Floats, limits: Limits) -> Floats:
+    return price * np.where(price > 0, limits.capacity, limits.minimum)
+
+
+def _total(*parts: Floats) -> Bound:
+    terms = np.concatenate(parts)
+    return Bound(float(terms.sum()), float(np.abs(terms).sum()))
+
+
+@kernel
+def _rents(listing: Listing, user_price: Floats, item_price: Floats) -> Floats:
+    """What each item's pairs would gain at these prices if they were full."""
+    starts, user, value, capacity = listing
+    rents = np.zeros(len(item_price))
+    for j in range(len(item_price)):
+        total = 0.0
+        for k in range(starts[j], starts[j + 1]):
+            price = user_price[user[k]]
+            gain = value[k] - price - item_price[j]
+            total += capacity[k] * gain if gain > NOISE * (abs(value[k]) + abs(price)) else 0.0
+        rents[j] = total
+    return rents
+
+
+def _terms(market: Market, block: Block) -> tuple[Floats, Floats]:
+    """The value and the capacity of each pair of a block. Both are 0 for an absent pair."""
+    if market.listed is None:
+        return market.values.at(block.user, block.item), market.capacity.at(block.user, block.item)
+    pairs, capacity = market.listed
+    found = np.zeros(len(block.user)), np.zeros(len(block.user))
+    _look_up(Listing(pairs.starts, pairs.user, pairs.value, capacity), *block[:2], *found)
+    return found
+
+
+@kernel
+def _look_up(
+    listing: Listing, user: Positions, item: Positions, value: Floats, capacity: Floats
+) -> None:
+    """Walk along both lists, which are sorted alike."""
+    k = 0
+    for row in range(len(user)):
+        k, end = max(k, listing.starts[item[row]]), listing.starts[item[row] + 1]
+        while k < end and listing.user[k] < user[row]:
+            k += 1
+        if k < end and listing.user[k] == user[row]:
+            value[row], capacity[row] = listing.value[k], listing.capacity[k]
+
+
+@kernel
+def _add_up(block: Block, value: Floats, surplus: Floats, taken: Floats, allocated: Floats) -> float:
+    size = 0.0
+    for k in range(len(value)):
+        quantity = block.quantity[k]
+        surplus[block.user[k]] += value[k] * quantity
+        taken[block.user[k]] += quantity
+        allocated[block.item[k]] += quantity
+        size += abs(value[k] * quantity)
+    return size
