@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.numbers import AMOUNT, read_count, read_number
 from osa.data.pairs import FactorPairs
 from osa.sweeps.compiler import vector_kernel
@@ -14,15 +15,16 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 """From the value of each record to the total loss, and its slope in each value."""
 
 _MOMENTUM, _MEMORY = 0.8, 0.99
-_LEAST_SQUARES_STEPS = 60
+_LANES = 8  # float32 values in a vector register
 
 
 @dataclass(frozen=True, eq=False)
 class Factorisation:
     """Minimise `loss(values of the records) + reg * ||parameters||^2`.
 
-    The parameters are one flat array: `alpha`, then a row of bias and factors for each user,
-    then one for each item. Without `biased`, all biases stay at zero.
+    The parameters are a matrix: a row `[1, beta, u]` for each user, a row `[gamma, 1, v]` for each
+    item, and a last row that starts with `alpha`. Zeros pad the rows to whole vector registers.
+    Without `biased`, all biases stay at zero.
     """
 
     user: Positions
@@ -34,52 +36,62 @@ class Factorisation:
     biased: bool = True
     non_negative: bool = False
 
+    @cached_property
+    def free(self) -> Mask:
+        """Which parameters are fitted."""
+        free = np.zeros((sum(self.shape) + 1, -(-(2 + self.rank) // _LANES) * _LANES), bool)
+        free[:-1, 2 : 2 + self.rank] = True
+        free[: self.shape[0], 1] = free[self.shape[0] :, 0] = self.biased
+        return free
+
     def objective(self, parameters: Floats) -> tuple[float, Floats]:
-        """The penalised loss and its gradient."""
+        """The penalised loss, and its gradient in the free parameters."""
         values = np.empty(len(self.user), parameters.dtype)
         _predict(self.user, self.item, *self._sides(parameters), values)
-        total, slope = self.loss(values + parameters[0])
-        gradient = 2 * self.reg * parameters
-        gradient[0] += slope.sum()
+        total, slope = self.loss(values + parameters[-1, 0])
+        gradient = parameters * self.free
+        total += self.reg * float(np.einsum("ij,ij", gradient, gradient))
+        gradient *= 2 * self.reg
+        gradient[-1, 0] += slope.sum()
         _chain(self.user, self.item, slope, *self._sides(parameters), *self._sides(gradient))
-        return total + self.reg * float(np.square(parameters).sum()), gradient
+        return total, gradient
 
-    def fit(self, guess: Floats, *, steps: int, seed: int) -> FactorPairs:
+    def fit(self, guess: Floats, *, steps: int, seed: int, pace: float = 0.1) -> FactorPairs:
         """Descend by projected Adam, from biases that give each item its `guess`.
 
-        A user's factors come out as `[1, beta, u]`, and an item's as `[alpha + gamma, 1, v]`.
+        A first step moves a bias by `pace` times a typical value, and later ones shrink to 0.
         """
-        parameters, lower, stride = self._start(guess, seed)
-        mean, power = np.zeros_like(parameters), np.zeros_like(parameters)
+        scale = float(np.median(np.abs(guess))) or 1.0
+        parameters = self._start(guess, scale, seed)
+        lower, stride = np.full_like(parameters, -np.inf), np.float32(pace) * self.free
+        lower[:, 2:] = 0 if self.non_negative else -np.inf
+        stride[:, :2] *= scale
+        stride[:, 2:] *= np.sqrt(scale)
+        state = [array.ravel() for array in (parameters, lower, stride)]
+        mean, power = np.zeros((2, parameters.size), np.float32)
         for step in range(1, steps + 1):
             _, gradient = self.objective(parameters)
             unbias = np.sqrt(1 - _MEMORY**step) / (1 - _MOMENTUM**step)
-            _adam(parameters, gradient, mean, power, lower, stride, unbias * (1 - step / steps))
-        users, items = self._sides(parameters.astype(np.float64))
-        items[:, 0] += parameters[0]
-        return FactorPairs(np.insert(users, 0, 1, axis=1), np.insert(items, 1, 1, axis=1))
+            _adam(*state, gradient.ravel(), mean, power, unbias * (1 - step / steps))
+        users, items = self._sides(parameters[:, : 2 + self.rank].astype(np.float64))
+        items[:, 0] += parameters[-1, 0]
+        return FactorPairs(users, items)
 
-    def _start(self, guess: Floats, seed: int) -> tuple[Floats, Floats, Floats]:
-        """The first parameters, their lower limits, and the length of each one's first step."""
-        size = 1 + sum(self.shape) * (1 + self.rank)
-        scale = float(np.median(np.abs(guess))) or 1.0
+    def _start(self, guess: Floats, scale: float, seed: int) -> Floats:
+        parameters = np.zeros(self.free.shape, np.float32)
         # Without biases the factors must carry the whole value; with them they start small.
-        spread = 2 * np.sqrt(scale / max(self.rank, 1)) * (0.2 if self.biased else 1)
-        parameters = spread * np.random.default_rng(seed).random(size, np.float32)
-        if not self.non_negative:
-            parameters -= spread / 2
-        lower = np.full(size, 0.0 if self.non_negative else -np.inf)
-        stride = np.full(size, 0.1 * np.sqrt(scale))
-        for array, bias in (parameters, 0), (lower, -np.inf), (stride, 0.1 * scale * self.biased):
-            array[0] = array[1 :: 1 + self.rank] = bias
+        spread = 2 * np.sqrt(scale / self.rank) * (0.2 if self.biased else 1)
+        draws = np.random.default_rng(seed).random((sum(self.shape), self.rank))
+        parameters[:-1, 2 : 2 + self.rank] = spread * (draws if self.non_negative else draws - 0.5)
+        users, items = self._sides(parameters)
+        users[:, 0] = items[:, 1] = 1
         if self.biased:
-            parameters[0] = np.median(guess)
-            self._sides(parameters)[1][:, 0] = guess - parameters[0]
-        return parameters.astype(np.float32), lower.astype(np.float32), stride.astype(np.float32)
+            parameters[-1, 0] = np.median(guess)
+            items[:, 0] = guess - parameters[-1, 0]
+        return parameters
 
     def _sides(self, parameters: Floats) -> tuple[Floats, Floats]:
-        rows = parameters[1:].reshape(-1, 1 + self.rank)
-        return rows[: self.shape[0]], rows[self.shape[0] :]
+        return parameters[: self.shape[0]], parameters[self.shape[0] : -1]
 
 
 def least_squares(
@@ -96,7 +108,7 @@ def least_squares(
     rank, reg = read_count(rank, "rank"), read_number(reg, "reg", AMOUNT)
     loss, biased = squared_error(target), not non_negative
     problem = Factorisation(user, item, shape, rank, loss, reg, biased, non_negative)
-    return problem.fit(np.full(shape[1], target.mean()), steps=_LEAST_SQUARES_STEPS, seed=seed)
+    return problem.fit(np.full(shape[1], target.mean()), steps=120, seed=seed, pace=0.3)
 
 
 def squared_error(target: Floats) -> Loss:
@@ -114,10 +126,9 @@ def _predict(
     user: Positions, item: Positions, users: Floats, items: Floats, values: Floats
 ) -> None:
     for record in range(len(user)):
-        u, v = users[user[record]], items[item[record]]
-        value = u[0] + v[0] - u[0] * v[0]  # the loop counts the biases as factors
-        for k in range(len(u)):
-            value += u[k] * v[k]
+        i, j, value = user[record], item[record], np.float32(0)
+        for k in range(users.shape[1]):
+            value += users[i, k] * items[j, k]
         values[record] = value
 
 
@@ -132,29 +143,25 @@ def _chain(
     item_gradient: Floats,
 ) -> None:
     for record in range(len(user)):
-        u, v = users[user[record]], items[item[record]]
-        du, dv = user_gradient[user[record]], item_gradient[item[record]]
-        weight = slope[record]
-        user_bias, item_bias = du[0] + weight, dv[0] + weight
-        for k in range(len(u)):
-            du[k] += weight * v[k]
-        for k in range(len(u)):
-            dv[k] += weight * u[k]
-        du[0], dv[0] = user_bias, item_bias
+        i, j, weight = user[record], item[record], slope[record]
+        for k in range(users.shape[1]):
+            user_gradient[i, k] += weight * items[j, k]
+        for k in range(users.shape[1]):
+            item_gradient[j, k] += weight * users[i, k]
 
 
 @vector_kernel
 def _adam(
     parameters: Floats,
+    lower: Floats,
+    stride: Floats,
     gradient: Floats,
     mean: Floats,
     power: Floats,
-    lower: Floats,
-    stride: Floats,
-    pace: float,
+    share: float,
 ) -> None:
     for k in range(len(parameters)):
         mean[k] = _MOMENTUM * mean[k] + (1 - _MOMENTUM) * gradient[k]
         power[k] = _MEMORY * power[k] + (1 - _MEMORY) * gradient[k] ** 2
-        move = pace * stride[k] * mean[k] / (np.sqrt(power[k]) + 1e-12)
+        move = share * stride[k] * mean[k] / (np.sqrt(power[k]) + 1e-12)
         parameters[k] = max(parameters[k] - move, lower[k])

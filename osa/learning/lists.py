@@ -8,12 +8,14 @@ import pandas as pd
 
 from osa.data.arrays import Floats, Positions
 from osa.data.errors import InputError
+from osa.data.forms import Factors, Matrix, Pairs
 from osa.data.ids import Ids
 from osa.data.numbers import POSITIVE, as_numbers, read_count
 from osa.data.pairs import PairValues, SparsePairs
 from osa.data.reading import read_pairs
 from osa.data.vectors import read_vector
 from osa.learning.orders import Orders, clean
+from osa.solution.solution import Solution
 
 _PAIRS_PER_BLOCK = 1 << 19
 
@@ -35,25 +37,28 @@ class Scores:
     lot: pd.Series | None = None
 
     def score(self, users: Any, items: Any) -> Floats:
-        user, item = self.users.locate(users, "users"), self.items.find(items)
-        part, every = self.values.take(user, item.clip(0)), np.arange(len(item))
-        scores = part.block(every, -np.inf) if isinstance(part, SparsePairs) else part.block(every)
-        scores[item < 0] = -np.inf
-        return scores.T
+        user, item = self.users.find(users), self.items.find(items)
+        rows, columns = np.flatnonzero(user >= 0), np.flatnonzero(item >= 0)
+        part, every = self.values.take(user[rows], item[columns]), np.arange(len(columns))
+        known = part.block(every, -np.inf) if isinstance(part, SparsePairs) else part.block(every)
+        if known.size == len(user) * len(item):
+            return known.T
+        scores = np.full((len(user), len(item)), -np.inf)
+        scores[np.ix_(rows, columns)] = known.T
+        return scores
 
 
 def top_lists(model: Any, orders: pd.DataFrame | Orders, k: int) -> pd.DataFrame:
     """The `k` best items of `orders` that each of its users has not bought.
 
-    `model` is a `Scorer`, pair data, or a `Solution`, whose lists are filled. The columns are
-    `user, rank, item, quantity`, and a place is one lot where the model predicts no quantity.
-    Ties go to the item that sorts first.
+    `model` is a `Scorer`, pair data, a table of `user, rank, item`, or a `Solution`, whose lists
+    are filled. The columns are `user, rank, item, quantity`, and a place is one lot where the model
+    predicts no quantity. Ties go to the item that sorts first.
     """
     orders, k = clean(orders), read_count(k, "k")
-    if hasattr(model, "recommend") and hasattr(model, "gap"):
+    if isinstance(model, Solution):
         return model.recommend(k, exclude=orders.table(), fill=True)
-    if isinstance(model, pd.DataFrame) or not callable(getattr(model, "score", None)):
-        model = Scores(*read_pairs(model, "model"))
+    model = _scorer(model, orders)
     size = max(1, _PAIRS_PER_BLOCK // len(orders.items))
     users = np.arange(len(orders.users))
     blocks = [_best(model, orders, users[at : at + size], k) for at in range(0, len(users), size)]
@@ -65,6 +70,25 @@ def top_lists(model: Any, orders: pd.DataFrame | Orders, k: int) -> pd.DataFrame
         quantity = np.maximum(score, 0) * lot[item]
     return pd.DataFrame(
         {"user": orders.users[user], "rank": rank, "item": orders.items[item], "quantity": quantity}
+    )
+
+
+def _scorer(model: Any, orders: Orders) -> Scorer:
+    if isinstance(model, pd.DataFrame) and {"user", "rank", "item"} <= set(model.columns):
+        model = Pairs(model["user"], model["item"], -as_numbers(model["rank"], "rank"))
+    if callable(getattr(model, "score", None)):
+        return model
+    if isinstance(model, Factors | Matrix | Pairs) or hasattr(model, "__getitem__"):
+        scores = Scores(*read_pairs(model, "model"))
+        for own, ids in (scores.users, orders.users), (scores.items, orders.items):
+            if (own.find(ids) < 0).all():
+                raise InputError(
+                    f"the model has no {own.role} of the log{own.hint()}; match the ids"
+                )
+        return scores
+    raise InputError(
+        f"a {type(model).__name__} cannot serve as a model; give it a method score(users, items), "
+        "or give its scores as pair data, or its lists as a table of user, rank and item"
     )
 
 

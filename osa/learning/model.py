@@ -1,11 +1,13 @@
 """What `osa.fit` returns: utilities and prices, ready for a problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from osa.data import archive
 from osa.data.arrays import Floats
 from osa.data.folding import FoldIn
 from osa.data.forms import Factors, LogUtility
@@ -67,6 +69,17 @@ class Model:
         user = Ids("user", self.orders.users).locate(users, "users")
         item = Ids("item", self.orders.items).locate(items, "items")
         return self.factors.user_factors[user] @ self.factors.item_factors[item].T - 1
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file for `osa.load`. It holds who bought what, as well as the factors."""
+        orders = {field.name: getattr(self.orders, field.name) for field in fields(Orders)}
+        rest = {"factors": self.factors, "lots": self.lots, "fold_in": self.fold_in}
+        archive.write(path, "model", {"orders": orders, **rest})
+
+    @classmethod
+    def restore(cls, contents: dict[str, Any]) -> "Model":
+        """The model that `save` wrote."""
+        return cls(**contents | {"orders": Orders(**contents["orders"])})
 
     def __repr__(self) -> str:
         orders = self.orders

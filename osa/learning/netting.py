@@ -35,7 +35,7 @@ class Lines(NamedTuple):
 
 
 class Netted(NamedTuple):
-    """`users` and `items` are the codes that are left; `pairs` is by user, and numbers them anew."""
+    """`users` and `items` are the codes left. `pairs` is by user, and numbers them anew."""
 
     users: Positions
     items: Positions

@@ -55,7 +55,7 @@ def spectral(orders: Orders, rank: int, seed: int) -> tuple[FactorPairs, FoldIn]
 def _leading(
     by_item: SparsePairs, by_user: SparsePairs, width: int, seed: int, threads: Threads
 ) -> tuple[Floats, Floats, Floats]:
-    """Squared singular values, `A V` and `V` of the matrix `A`, by randomised subspace iteration."""
+    """Squared singular values, `A V` and `V` of the matrix `A`, by subspace iteration."""
     users, items = by_item.shape
     left = np.random.default_rng(seed).standard_normal((users, min(width, items)), np.float32)
     for _ in range(_ROUNDS):

@@ -12,7 +12,6 @@ from osa.learning.factorisation import Factorisation, Loss
 from osa.learning.orders import Orders
 
 _TAU_PER_PRICE = 0.1
-_STEPS = 100
 
 
 def zero_surplus(
@@ -28,7 +27,8 @@ def zero_surplus(
         lot, price, tau = orders.lot, np.ones(bought.shape[1]), _TAU_PER_PRICE
     else:
         lot, price = np.ones(bought.shape[1]), orders.price
-    counts = np.maximum(np.round(bought.value / lot[bought.item]), 1)
+    # Halves are common, and must round the same way in every unit.
+    counts = np.maximum(np.floor(bought.value / lot[bought.item] + 0.5 + 1e-9), 1)
     user, item = _unbought(bought, non_purchases, seed)
     quantity = np.append(counts, np.zeros(len(user)))
     user, item = np.append(bought.user, user), np.append(bought.item, item)
@@ -37,7 +37,7 @@ def zero_surplus(
     implied = price[item] / np.log1p(1 / (quantity + 0.5))
     guess = np.bincount(item, implied) / np.bincount(item)
     fitted = Factorisation(user, item, bought.shape, rank, loss, reg, non_negative=True).fit(
-        guess, steps=_STEPS, seed=seed
+        guess, steps=100, seed=seed, pace=0.3
     )
     return FactorPairs(fitted.user_factors, fitted.item_factors / price[:, None]), lot
 

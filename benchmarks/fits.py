@@ -1,0 +1,109 @@
+"""Each fit on Online Retail (or on a generated log of its size), beside libraries with its model.
+
+The CF and NMF peers need `pip install scikit-surprise`, and are left out without it.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import svds
+
+import osa
+from benchmarks.harness import arguments, print_table, timed
+from experiments.shop import COLUMNS
+from osa.data.ids import Ids
+from osa.data.pairs import FactorPairs
+from osa.evaluation.splits import Split, frequent, per_user
+from osa.learning import baselines
+from osa.learning.generated import shop_log
+from osa.learning.lists import Scores
+from osa.learning.orders import Orders, clean
+from osa.learning.spectral import default_rank
+
+
+def scipy_svd(orders: Orders, solver: str) -> Any:
+    """The same damped and shrunk SVD, by SciPy."""
+    pairs = orders.by_user
+    user, item = (np.float32(count**0.25) for count in (np.diff(pairs.starts), orders.buyers))
+    damped = csr_array((1 / (user[pairs.item] * item[pairs.user]), pairs.user, pairs.starts))
+    left, values, right = svds(damped, default_rank(damped.shape) + 1, solver=solver, tol=1e-2)
+    shrunk = np.sqrt(values**2 - values.min() ** 2)
+    return _scores(orders, left * user[:, None], right.T * shrunk * item[:, None])
+
+
+def surprise_fit(orders: Orders, name: str) -> Callable[[], Scores]:
+    """Surprise's model of the lots bought. Building its training set is not timed."""
+    import surprise
+
+    bought = orders.bought
+    lots = bought.value / orders.lot[bought.item]
+    table = pd.DataFrame({"user": bought.user, "item": bought.item, "lots": lots})
+    train = surprise.Dataset.load_from_df(table, surprise.Reader()).build_full_trainset()
+    user = [train.to_inner_uid(i) for i in range(len(orders.users))]
+    item = [train.to_inner_iid(j) for j in range(len(orders.items))]
+
+    def fit() -> Scores:
+        model = getattr(surprise, name)(n_factors=20, random_state=0).fit(train)
+        users = np.column_stack([model.pu, model.bu, np.ones(len(user))])
+        items = np.column_stack([model.qi, np.ones(len(item)), model.bi])
+        items[:, -1] += train.global_mean * model.biased
+        return _scores(orders, users[user], items[item])
+
+    return fit
+
+
+def _scores(orders: Orders, users: np.ndarray, items: np.ndarray) -> Scores:
+    return Scores(FactorPairs(users, items), Ids("user", orders.users), Ids("item", orders.items))
+
+
+def rows(split: Split, repeats: int) -> Iterator[tuple[Any, ...]]:
+    orders = clean(split.train)
+    zero_surplus = partial(osa.fit, orders, method="zero_surplus")
+    fits: dict[tuple[str, str], Callable[[], Any]] = {
+        ("Damped SVD", "osa"): partial(osa.fit, orders),
+        ("Damped SVD", "SciPy, ARPACK"): partial(scipy_svd, orders, "arpack"),
+        ("Damped SVD", "SciPy, PROPACK"): partial(scipy_svd, orders, "propack"),
+        ("Zero surplus", "osa"): zero_surplus,
+        ("With non-purchases", "osa"): partial(zero_surplus, non_purchases=4, reg=10),
+        ("BPRMF", "implicit, called by osa"): partial(baselines.bprmf, orders, reg=0.01),
+    }
+    for name, ours, theirs in ("CF", baselines.cf, "SVD"), ("NMF", baselines.nmf, "NMF"):
+        fits[name, "osa"] = partial(ours, orders)
+        if find_spec("surprise"):
+            fits[name, "Surprise"] = surprise_fit(orders, theirs)
+    zero_surplus()  # compiles the kernels that the factorisations share
+    judge, bought = osa.fit(orders), orders.bought
+    for (name, by), fit in fits.items():
+        seconds, model = timed(fit, repeats)
+        rate = osa.evaluate({name: model}, split, at=10, judge=judge)["conversion_rate"].item()
+        error: Any = ""
+        if name in ("CF", "NMF"):
+            lots = bought.value / orders.lot[bought.item]
+            error = float(np.sqrt(np.mean((model.values.at(bought.user, bought.item) - lots) ** 2)))
+        yield name, by, seconds, rate, error
+
+
+def main() -> None:
+    options = arguments(__doc__).parse_args()
+    if options.quick:
+        log, source = shop_log(200, 100), "a generated log"
+    elif options.data:
+        path = options.data / "online_retail" / "online_retail.parquet"
+        log, source = pd.read_parquet(path).rename(columns=COLUMNS), "Online Retail"
+    else:
+        log, source = shop_log(10_000, 3_000), "a generated log"
+    split = per_user(frequent(log).astype({"user": "category", "item": "category"}))
+    print_table(
+        f"Fits on {source}: {len(clean(split.train).by_user.value):,} training pairs",
+        ["Model", "By", "Seconds", "CR@10 (%)", "Training RMSE (lots)"],
+        rows(split, 1 if options.quick else 2),
+    )
+
+
+if __name__ == "__main__":
+    main()
