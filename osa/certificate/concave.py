@@ -82,32 +82,36 @@ def totals_of(shop: Shop, allocation: Allocation, contested: Mask, sure: Floats)
 def conclude(
     problem: PER, goal: Goal, totals: Totals, bound: float, blurred: Floats | float = 0.0
 ) -> Certificate:
-    """Hold an allocation's totals against the limits, and against a bound on welfare.
-
-    Rounding blurs a sum in proportion to its size. `blurred` is any surplus that was added up and
-    taken off again.
-    """
+    """Hold an allocation's totals against the limits, and against a bound on welfare."""
     welfare, user_surplus = goal.value(totals.surplus), totals.surplus + goal.sure
     violation = max(
         totals.violation,
         relative_excess(totals.allocated, problem.shop.supply),
         relative_excess(problem.floor, user_surplus),
     )
-    gap = np.inf
-    if np.isfinite(welfare):
-        least = goal.value(totals.surplus - _ROUNDING * (np.abs(totals.surplus) + blurred))
-        rounding = abs(welfare - least) + _ROUNDING * abs(welfare) if least > -np.inf else 0.0
-        gap = relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
     sign = -1 if problem.sense == "minimize" else 1
     return Certificate(
         objective=sign * welfare + 0.0,
         bound=sign * bound + 0.0,
-        gap=gap,
+        gap=gap_of(goal, totals.surplus, bound, blurred),
         violation=violation,
         user_surplus=user_surplus,
         user_quantity=totals.user_quantity,
         allocated=totals.allocated,
     )
+
+
+def gap_of(goal: Goal, surplus: Floats, bound: float, blurred: Floats | float = 0.0) -> float:
+    """The relative gap, which is 0 if the rounding of the surpluses explains all of it.
+
+    `blurred` is any surplus that was added up and taken off again, and left its rounding behind.
+    """
+    welfare = goal.value(surplus)
+    if not np.isfinite(welfare):
+        return np.inf
+    least = goal.value(surplus - _ROUNDING * (np.abs(surplus) + blurred))
+    rounding = abs(welfare - least) + _ROUNDING * abs(welfare) if least > -np.inf else 0.0
+    return relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
 
 
 def _demand_at(

@@ -52,7 +52,9 @@ class Goal:
         """The weights at which each user's target is `surplus`."""
         return self._for_all(self.worth * self.welfare.marginal(self._own(surplus), self._top))
 
-    def targets(self, weight: Floats, floor: Floats, surplus: Floats) -> Targets:
+    def targets(
+        self, weight: Floats, floor: Floats, surplus: Floats, held: Floats | None = None
+    ) -> Targets:
         """Each user's best surplus, if a unit of it costs their weight."""
         marginal = weight[self.counted] / self.worth
         wish = self._for_all(self.welfare.target(marginal, self._top) - self._origin)
@@ -103,7 +105,10 @@ class LevelGoal(Goal):
         terms = self.worth * self.welfare.value(self._own(surplus), self._top)
         return float(terms.min()) if len(terms) else 1.0
 
-    def targets(self, weight: Floats, floor: Floats, surplus: Floats) -> Targets:
+    def targets(
+        self, weight: Floats, floor: Floats, surplus: Floats, held: Floats | None = None
+    ) -> Targets:
+        weight = weight if held is None else held
         wish = self._wish(self._level(weight, floor, float(weight @ surplus)))
         return Targets(np.maximum(wish, floor), np.zeros(len(weight)))
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from osa.data.arrays import Floats
-from osa.data.pairs import PairCapacity, PairValues
+from osa.data.pairs import PairCapacity, PairValues, SparsePairs
+from osa.economics.logarithmic import surplus
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +23,9 @@ class Shop:
     @property
     def shape(self) -> tuple[int, int]:
         return self.coefficients.shape
+
+
+def user_surplus(shop: Shop, lots: SparsePairs) -> Floats:
+    """Each user's surplus from the given numbers of lots."""
+    a = shop.coefficients.at(lots.user, lots.item)
+    return lots.with_values(surplus(a, shop.price[lots.item], lots.value)).user_totals()

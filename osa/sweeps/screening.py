@@ -16,10 +16,10 @@ from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.formulas import bid
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
 
-MARGIN = 0.8
-"""Bids above this share of the shadow price are kept."""
-TIGHTEST = 0.97
-"""The margin of an item that would otherwise have too many."""
+WIDEST, TIGHTEST = 0.7, 0.98
+"""An item's cut is between these shares of its shadow price."""
+SPARE = 2.0, 16.0
+"""Within them, it leaves room for this multiple of the item's buyers, and this many more."""
 SHAVE = 1 - 1e-6
 """Lowers a threshold by more than single precision can round it up."""
 
@@ -82,45 +82,63 @@ def _screen(
 ) -> None:
     user = np.empty(most_each + _GROUP, np.int32)
     found = np.empty((3, most_each + _GROUP), np.float32)
-    filled, guess = 0, 0.0
+    filled, guess, margin = 0, 0.0, WIDEST
     for j in range(len(cuts)):
         a = next_row(rows, j, limits)
         price, capacity, supply = rows.price[j], rows.capacity[j], float(rows.supply[j])
         base = np.float32(price * SHAVE - rows.error)
-        guess = shadow_price[j] if shadow_price[j] > 0 else guess  # the last item's is a fair one
-        cut, shadow, margin, descent = MARGIN * guess, 0.0, MARGIN, MARGIN
-        room = min(256, most_each)
+        # What suited the last item is a fair guess for this one.
+        guess = shadow_price[j] if shadow_price[j] > 0 else guess
+        margin = max(margin**1.2, WIDEST)
+        cut, shadow, descent, room = margin * guess, 0.0, WIDEST, min(512, most_each)
         while True:
             count = _collect(a, inverse, base, np.float32(cut * SHAVE), room, user)
+            values, own, most = found[0, :count], found[1, :count], found[2, :count]
             for e in range(count):
-                found[0, e], found[1, e] = a[user[e]], inverse[user[e]]
-                found[2, e] = limit_of(capacity, limits, user[e])
-            some = found[0, :count], found[1, :count], found[2, :count]
+                values[e], own[e] = a[user[e]], inverse[user[e]]
+                most[e] = limit_of(capacity, limits, user[e])
             # Any group of users clears at a price no higher than all of them do.
-            shadow = max(shadow, clear(*some, price, capacity, supply, max(shadow, cut), 1e-2)[1])
+            first = max(shadow, cut / margin)
+            shadow = max(shadow, clear(values, own, most, price, capacity, supply, first, 1e-2)[1])
             if count <= room:
-                if cut <= max(margin, 0.9) * shadow or cut == 0:
+                if cut <= margin**0.5 * shadow or cut == 0:
                     break
                 cut, descent = max(margin * shadow, descent * cut), descent * descent
-            elif margin * shadow > 1.05 * cut:
-                cut, room = margin * shadow, min(2 * room, most_each)
+            elif margin * shadow > 1.02 * cut:
+                cut = margin * shadow
             elif room < most_each:
-                room = min(4 * room, most_each)
+                room, margin = min(4 * room, most_each), min(margin**0.7, TIGHTEST)
             elif margin < TIGHTEST:
                 margin, cut = TIGHTEST, max(cut, TIGHTEST * shadow)
             else:
                 break
         shadow_price[j], guess, cuts[j] = shadow, shadow, np.inf
-        if count > room or filled + count > len(kept):
+        if count > room:
             continue
-        cuts[j] = max(cut, margin * shadow)
+        enough = SPARE[0] * _count(values, own, base, np.float32(shadow)) + SPARE[1]
+        margin = max(cut / shadow, WIDEST) if shadow > 0 else WIDEST
+        while _count(values, own, base, np.float32(margin * shadow)) > enough and margin < TIGHTEST:
+            margin = min(margin**0.8, TIGHTEST)
+        cut = max(cut, margin * shadow)
+        if filled + count > len(kept):
+            continue
         for e in range(count):
-            if found[0, e] > base + np.float32(cuts[j] * SHAVE) * found[1, e]:
+            if values[e] > base + np.float32(cut * SHAVE) * own[e]:
                 kept[filled] = user[e]
                 filled += 1
                 counts[j] += 1
+        cuts[j] = cut
         if shadow > 0:
             _note_favourites(a, price, ONE / np.float32(shadow), np.int32(j), favourite, appeal)
+
+
+@vector_kernel
+def _count(a: Floats, inverse: Floats, base: float, cut: float) -> int:
+    """How many of the users bid above `cut`."""
+    count = 0
+    for i in range(len(a)):
+        count += a[i] > base + cut * inverse[i]
+    return count
 
 
 @vector_kernel

@@ -28,13 +28,15 @@ class Utopia:
     """An item is contested if the users' utopias together need more than its supply.
 
     Each user's utopian surplus is split into what is `at_stake` on those items and what is
-    `sure` on the others, where they get `sure_quantity` in the items' own units.
+    `sure` on the others, where they get `sure_quantity` in the items' own units. `demand`
+    is each item's utopian total, and `bidders` is how many users want any of it.
     """
 
     at_stake: Floats
     sure: Floats
     sure_quantity: Floats
     demand: Floats
+    bidders: Floats
     contested: Mask
 
     @property
@@ -74,32 +76,33 @@ def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:
         gain, fought = surplus(pairs.value, price, quantity), contested[item]
         parts = gain * fought, gain * ~fought, quantity * shop.lot[item] * ~fought
     at_stake, sure, sure_quantity = (pairs.with_values(part).user_totals() for part in parts)
-    return Utopia(at_stake, sure, sure_quantity, total, contested)
+    bidders = pairs.with_values(np.sign(quantity)).item_totals()
+    return Utopia(at_stake, sure, sure_quantity, total, bidders, contested)
 
 
 def _swept(shop: Shop, workers: Workers) -> Utopia:
     n_users, n_items = shop.shape
     chunks = workers.split(np.arange(n_items), n_users)
-    totals, total, contested = np.zeros((3, n_users)), np.empty(n_items), np.empty(n_items, bool)
+    by_user, by_item = np.zeros((3, n_users)), np.empty((3, n_items))
     parts = workers.map(utopia_chunk, workers.share(shop), chunks)
-    for items, (user_totals, total[items], contested[items]) in zip(chunks, parts, strict=True):  # noqa: B020
-        totals += user_totals
-    return Utopia(totals[0], totals[1], totals[2], total, contested)
+    for items, (user_totals, item_totals) in zip(chunks, parts, strict=True):
+        by_user += user_totals
+        by_item[:, items] = item_totals
+    (at_stake, sure, sure_quantity), (total, bidders, contested) = by_user, by_item
+    return Utopia(at_stake, sure, sure_quantity, total, bidders, contested > 0)
 
 
-def utopia_chunk(shop: Shop, items: Positions) -> tuple[Floats, Floats, Mask]:
-    """The three totals of each user over `items`, and each item's demand and contest."""
+def utopia_chunk(shop: Shop, items: Positions) -> tuple[Floats, Floats]:
+    """The fields of `Utopia` over `items`: three rows by user, and three by item."""
     rows, limits = rows_of(shop, items)
-    n_users = shop.shape[0]
-    totals = aligned((3, rows.tile.shape[1]))
-    total, contested = np.empty(len(items)), np.empty(len(items), bool)
-    _add_utopias(rows, limits, shop.lot[items], totals, total, contested)
-    return totals[:, :n_users], total, contested
+    by_user, by_item = aligned((3, rows.tile.shape[1])), np.zeros((3, len(items)))
+    _add_utopias(rows, limits, shop.lot[items], by_user, by_item)
+    return by_user[:, : shop.shape[0]], by_item
 
 
 @vector_kernel
 def _add_utopias(
-    rows: Rows, limits: Floats | None, lot: Floats, totals: Floats, total: Floats, contested: Mask
+    rows: Rows, limits: Floats | None, lot: Floats, by_user: Floats, by_item: Floats
 ) -> None:
     for j in range(len(lot)):
         a = next_row(rows, j, limits)
@@ -110,18 +113,18 @@ def _add_utopias(
             for i in range(np.uint64(start), np.uint64(min(start + _STRIDE, len(a)))):
                 wanted += lots(a[i], price, ZERO, per_cost, limit_of(most, limits, i))
             start += _STRIDE
-        contested[j] = wanted > supply * ROOM
         if wanted == 0:
-            total[j] = 0.0
             continue
-        gain, wanted = totals[0 if contested[j] else 1], 0.0
+        contested = wanted > supply * ROOM
+        gain, wanted, bidders = by_user[0 if contested else 1], 0.0, 0.0
         for i in range(len(a)):
             quantity = lots(a[i], price, ZERO, per_cost, limit_of(most, limits, i))
             gain[i] += surplus(a[i], price, quantity)
             a[i] = quantity
             wanted += quantity
-        total[j] = wanted
-        if not contested[j]:
-            taken, size = totals[2], lot[j]
+            bidders += 1.0 if quantity > 0 else 0.0
+        by_item[0, j], by_item[1, j], by_item[2, j] = wanted, bidders, contested
+        if not contested:
+            taken, size = by_user[2], lot[j]
             for i in range(len(a)):
                 taken[i] += size * a[i]

@@ -16,7 +16,7 @@ from osa.problems.shop import Shop
 from osa.sweeps.priced import inverse
 from osa.sweeps.screening import screen_chunk
 from osa.sweeps.streaming import stream_chunk
-from osa.sweeps.utopia import listed
+from osa.sweeps.utopia import listed, utopia_of
 from osa.sweeps.workers import Workers
 
 PAIRS_EACH = 96
@@ -26,7 +26,7 @@ LEAST_ROOM = 512
 
 _GROUPS = 2  # streamed items are merged into this many for the Hessian
 _FAVOURITES = 8  # items that a needy user adds to the working set on each screening
-_SAFE = 0.95  # a screening also renews the cuts that have come this near their price
+_SAFE = 0.99  # a screening also renews the cuts that have come this near their price
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +72,15 @@ class Contest:
     ) -> None:
         self.shop, self.items, self.workers = shop, items, workers
         self.streamed = items[:0]
-        self.stretch = np.ones(shop.shape[1])
+        self._most_each = min(max(shop.shape[0] // 16, LEAST_ROOM), 2 * shop.shape[0])
         self._cut, self._screened_at = np.zeros(shop.shape[1]), np.ones(shop.shape[0])
         pairs = listed(shop)
         if pairs is None:
+            utopia = utopia_of(shop, workers)
+            share = shop.supply[items] / utopia.demand[items].clip(min=1e-300)
+            # An item that can meet a share of demand has at least that share of its bidders.
+            crowded = share * utopia.bidders[items] > self._most_each / 2
+            self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
             pairs = pairs.with_values(shop.coefficients.at(pairs.user, pairs.item))
@@ -103,7 +108,7 @@ class Contest:
         items = np.flatnonzero(self._cut > _SAFE * shadow_price)
         if not len(items):
             return shadow_price
-        most_each = min(max(n_users // 16, LEAST_ROOM), n_users)
+        most_each = self._most_each
         mean_each = min(
             max(PAIRS_EACH * (n_users + n_items) // len(items), LEAST_ROOM // 4), most_each
         )
@@ -138,7 +143,7 @@ class Contest:
         surplus, diagonal, streamed_surplus, streamed_quantity = np.zeros((4, shop.shape[0]))
         links, quantities = [], []
         threads = self.workers.local
-        sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess, self.stretch)
+        sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess)
         for items, sale in zip(stored.chunks, sales, strict=True):
             shadow_price[items], sold[items] = sale.shadow_price, sale.sold
             surplus += sale.surplus

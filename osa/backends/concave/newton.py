@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.backends.concave.contest import Clearing
+from osa.backends.concave.reply import reply
 from osa.data.arrays import Floats
 from osa.economics.goal import Goal
 
@@ -78,7 +79,7 @@ class Newton:
         shift = now.curvature + self.damping * np.abs(gradient) + 1e-14 * now.unit
         direction = self._direction(point, now, gradient, shift)
         dual = goal.bound(weight, floor, point.surplus, point.unsold)
-        noise = goal.rounding(dual, weight, point.surplus) * (1e7 if point.rough else 10)
+        noise = goal.rounding(dual, weight, point.surplus) * (1e10 if point.rough else 10)
         length, overshot = 1.0, np.zeros(len(weight), bool)
         while True:
             move = np.clip(length * direction, -_LONGEST, _LONGEST)
@@ -95,6 +96,17 @@ class Newton:
         if sketched and move @ change > 0 and np.abs(move).max() < 0.5:
             self.history.append((move, change))
         return trial
+
+    def rescue(self, point: Clearing, floor: Floats, now: Balance) -> Clearing:
+        """Let the users who are furthest from their targets reply to the prices."""
+        behind = now.free & (
+            point.weight * np.abs(now.imbalance) > 0.03 * min(now.residual, 1) * now.unit
+        )
+        move = reply(self.goal, floor, point, behind)
+        self.history.clear()
+        return self.clear(
+            np.maximum(point.weight * np.exp(move), self.goal.least_weight), point.shadow_price
+        )
 
     def _direction(self, point: Clearing, now: Balance, gradient: Floats, shift: Floats) -> Floats:
         right, shares = -gradient, []

@@ -2,19 +2,20 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
 from osa.backends.answer import Answer, Settings
-from osa.backends.concave import answers
+from osa.backends.concave import answers, stand_ins
 from osa.backends.concave.contest import Clearing, Contest
 from osa.backends.concave.floors import Floors
 from osa.backends.concave.newton import Newton, balance, rescaled
-from osa.certificate.concave import goal_for, safe_bound
-from osa.certificate.record import Prices, relative_gap
+from osa.certificate.concave import gap_of, goal_for, safe_bound
+from osa.certificate.record import Prices
 from osa.data.arrays import Floats
-from osa.data.errors import InputError, SolverError
+from osa.data.errors import InfeasibleError, InputError, SolverError
 from osa.problems.per import PER
 from osa.sweeps.utopia import utopia_of
 
@@ -35,7 +36,8 @@ def solve(problem: PER, settings: Settings) -> Answer:
 
 
 class _Search:
-    def __init__(self, problem: PER, settings: Settings) -> None:
+    def __init__(self, problem: PER, settings: Settings, depth: int = 0) -> None:
+        self.depth, self.last, self.patience = depth, None, 15 if depth else _PATIENCE
         self.t0 = perf_counter()
         self.problem, self.settings = problem, settings
         shop = problem.shop
@@ -64,33 +66,43 @@ class _Search:
         self.rough = len(contest.streamed) * len(start) >= _ROUGH_FROM
         point = rescaled(goal, np.full(len(start), -np.inf), self._clear(start, guess))
         newton = Newton(goal, self._clear)
-        least, waited, steps = np.inf, 0, 0
-        while waited < _PATIENCE and not self.settings.out_of_time():
+        least, waited, steps, before = np.inf, 0, 0, np.inf
+        while waited < self.patience and not self.settings.out_of_time():
+            self.last = point
             doubt = contest.doubt(point)
             exact = not point.rough and not (doubt > 1).any()
             gap, scale = self._gap(point, exact)
             aims = floors.aims(point, tol * scale / 4)
             now = balance(goal, aims, point)
             if DEBUG:
-                print(
-                    f"{perf_counter() - self.t0:.3f} gap {gap:.1e} res {now.residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} doubt {(doubt > 1).sum()} met {floors.met(point)} len {getattr(newton, 'length', 0):.2g} cg {point.hessian.COUNT} off {(np.abs(now.imbalance * point.weight) > 1e-3 * now.unit).sum()}"
-                )
-            done = gap <= tol and now.residual <= tol**0.5 and floors.met(point)
+                print(f"{'  '*self.depth}{perf_counter()-self.t0:.3f} gap {gap:.1e} res {now.residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} doubt {(doubt>1).sum()} met {floors.met(point)} len {getattr(newton,'length',0):.2g} cg {point.hessian.COUNT} off {(np.abs(now.imbalance*point.weight)>1e-3*now.unit).sum()} zero {(point.surplus==0).sum()}")  # fmt: skip
+            done = now.residual <= tol**0.5 and (
+                self.depth > 0 or (gap <= tol and floors.met(point))
+            )
+            if done and self.depth:
+                return
             if exact and done:
                 small = contest.working_set.pairs.size <= _POLISHED and not len(contest.streamed)
+                self.best, self.best_value = point, np.inf
                 if not small or now.residual < 1e-10 or now.residual > least / 2:
-                    self.best, self.best_value = point, goal.value(point.surplus)
                     return
             if exact and floors.unreachable(point):
                 raise floors.explain(contest, point, start)
             least, waited = (now.residual, 0) if now.residual < 0.9 * least else (least, waited + 1)
-            if (doubt > 1).any() and (now.residual < 0.03 or steps >= 8):
+            if (doubt > 1).any() and (now.residual < 0.05 or steps >= 4):
                 guess = contest.screen(point.weight, point.shadow_price, needy)
                 point, steps = self._clear(point.weight, guess), 0
-                least = np.inf
+                least = before = np.inf
                 continue
-            if self.rough and (now.residual < 10 * tol**0.5 or now.residual < 3e-3 or waited > 2):
+            if self.rough and (now.residual < 20 * tol**0.5 or now.residual < 3e-3 or waited > 2):
                 self.rough = False
+            starving = (now.imbalance < 0) & (point.surplus == 0) & (now.curvature < np.inf)
+            stuck = now.residual > 0.9 * before or (starving[needy].any() and before > 0)
+            if stuck and point.streamed_surplus.sum() <= point.surplus.sum() / 2:
+                point, before = newton.rescue(point, aims, now), 0.0
+                aims = floors.aims(point, tol * scale / 4)
+                now = balance(goal, aims, point)
+            before = now.residual
             point = newton.step(point, aims, now, sketched=len(contest.streamed) > 0)
             steps += 1
         self._gap(point, not point.rough and not (contest.doubt(point) > 1).any())
@@ -116,17 +128,58 @@ class _Search:
         return min(feasible, key=lambda answer: answer.certificate.gap)
 
     def _start(self) -> tuple[Floats, Floats]:
-        goal, warm = self.goal, self.settings.warm_start
-        weight = goal.marginal(goal.at_stake * np.where(goal.at_stake > 0, 0.5, 1))
+        goal, warm, shop = self.goal, self.settings.warm_start, self.problem.shop
+        live = goal.at_stake > 0
+        weight = goal.marginal(goal.at_stake * np.where(live, 0.5, 1))
         if warm is None:
-            return weight, np.zeros(self.problem.shop.shape[1])
-        known = (warm.user > 0) & np.isfinite(warm.user) & (goal.at_stake > 0)
+            warm = self._rehearsal()
+        if warm is None:
+            return weight, np.zeros(shop.shape[1])
+        known = (warm.user > 0) & np.isfinite(warm.user) & live
         if known.any():
-            weight = np.where(
-                goal.at_stake > 0, weight * np.median(warm.user[known] / weight[known]), weight
-            )
+            weight[live] *= np.median(warm.user[known] / weight[known])
             weight[known] = warm.user[known]
         return np.maximum(weight, goal.least_weight), np.fmax(warm.item, 0)
+
+    def _rehearsal(self) -> Prices | None:
+        problem, contest, goal = self.problem, self.contest, self.goal
+        shop = problem.shop
+        n_users, n_items = shop.shape
+        if goal.welfare.least_marginal and not len(self.floors.users):
+            return None
+        if len(contest.streamed) * n_users >= _ROUGH_FROM and len(contest.streamed) > 4096:
+            items = np.arange(0, n_items, 32)
+            small = self._rehearse(stand_ins.sampled(problem, items), 1e-3)
+            if small is None:
+                return None
+            with np.errstate(all="ignore"):
+                share = small.last.surplus / small.goal.at_stake
+                growth = goal.marginal(share * goal.at_stake) / small.goal.marginal(
+                    small.last.surplus
+                )
+            return Prices(small.last.weight * growth, np.zeros(n_items))
+        items = contest.items[shop.supply[contest.items] > 0]
+        each = shop.supply[items] / max(n_users / max(len(items), 1), 1)
+        if (
+            len(items)
+            and (tiny := each.min() if shop.coefficients.size < 1e6 else np.median(each)) < 0.01
+        ):
+            size = np.ones(n_items)
+            size[items] = np.minimum(each / (10 * max(tiny, 1e-14)), 1)
+            soft = self._rehearse(stand_ins.softened(problem, size), 1e-4)
+            if soft is not None:
+                return Prices(soft.last.weight, soft.last.shadow_price / size)
+        return None
+
+    def _rehearse(self, problem: PER, tol: float) -> "_Search | None":
+        with suppress(InfeasibleError):
+            search = _Search(
+                problem, replace(self.settings, tol=tol, report=lambda gap: None), self.depth + 1
+            )
+            if search.goal.at_stake.any():
+                search.run()
+            return search if search.last is not None else None
+        return None
 
     def _clear(self, weight: Floats, guess: Floats) -> Clearing:
         return self.contest.clear(weight, guess, self.rough)
@@ -140,9 +193,6 @@ class _Search:
             self.bound, self.prices = bound, Prices(point.weight, point.shadow_price)
         if not point.rough and value >= self.best_value and self.floors.met(point):
             self.best, self.best_value = point, value
-        scale = goal.scale(value, bound)
-        gap = relative_gap(
-            value, bound, scale, 4 * goal.rounding(value, point.weight, point.surplus) * 0
-        )
+        gap = gap_of(goal, point.surplus, bound)
         self.settings.report(gap)
         return gap, abs(goal.scale(bound, bound))

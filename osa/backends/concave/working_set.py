@@ -41,8 +41,8 @@ class WorkingSet:
         edges = np.searchsorted(pairs.starts, shares)
         self.chunks = list(map(slice, edges[:-1], edges[1:]))
 
-    def sell(self, items: slice, inverse: Floats, guess: Floats, stretch: Floats) -> Sale:
-        """Clear `items`, each as if its lots were `stretch` times as large."""
+    def sell(self, items: slice, inverse: Floats, guess: Floats) -> Sale:
+        """Clear a run of items, starting from a `guess` at their shadow prices."""
         shop, starts = self.shop, self.pairs.starts[items.start : items.stop + 1]
         own = slice(starts[0], starts[-1])
         size, count = own.stop - own.start, len(starts) - 1
@@ -62,7 +62,6 @@ class WorkingSet:
             shop.price[items],
             shop.capacity.default[items],
             shop.supply[items],
-            stretch[items],
             inverse,
             sale,
         )
@@ -94,7 +93,6 @@ def _sell(
     price: Floats,
     capacity: Floats,
     supply: Floats,
-    stretch: Floats,
     inverse: Floats,
     sale: Sale,
 ) -> None:
@@ -104,10 +102,10 @@ def _sell(
         first, count = starts[j], starts[j + 1] - starts[j]
         who, worth, quantity = user[first:], a[first : first + count], sale.quantity[first:]
         own, most, fall = scratch[0, :count], scratch[1, :count], scratch[2, :count]
-        stock, default = supply[j] / stretch[j], capacity[j] / stretch[j]
+        stock, default = supply[j], capacity[j]
         for e in range(count):
             own[e] = inverse[np.uint32(who[e])]
-            most[e] = limit_of(capacity[j], limits, first + e) / stretch[j]
+            most[e] = limit_of(capacity[j], limits, first + e)
         shadow = clear(worth, own, most, price[j], default, stock, sale.shadow_price[j], _SLACK)[0]
         sale.shadow_price[j] = shadow
         slope = _take(worth, own, most, price[j], stock, shadow, quantity, fall)
@@ -115,10 +113,10 @@ def _sell(
         before = linked
         for e in range(count):
             if quantity[e] > 0:
-                sale.sold[j] += stretch[j] * quantity[e]
-                sale.surplus[who[e]] += stretch[j] * surplus(worth[e], price[j], quantity[e])
+                sale.sold[j] += quantity[e]
+                sale.surplus[who[e]] += surplus(worth[e], price[j], quantity[e])
             if fall[e] > 0 and shadow > 0:
-                strength = stretch[j] * shadow * (shadow * fall[e])
+                strength = shadow * (shadow * fall[e])
                 sale.diagonal[who[e]] += strength * (1 - fall[e] / slope)
                 sale.links.user[linked], sale.links.strength[linked] = who[e], strength
                 linked += 1
