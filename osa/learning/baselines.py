@@ -1,6 +1,6 @@
 """The recommenders that the papers compare with, and PIP on any of them."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from osa.problems.pip import PIP
 from osa.problems.replication import replicate
 from osa.problems.tsm import TSM
 
-Log = pd.DataFrame | Orders
+Log: TypeAlias = pd.DataFrame | Orders
 
 
 def popularity(orders: Log) -> Scores:

@@ -67,7 +67,7 @@ class Factorisation:
         lower[:, 2:] = 0 if self.non_negative else -np.inf
         stride[:, :2] *= scale
         stride[:, 2:] *= np.sqrt(scale)
-        state = [array.ravel() for array in (parameters, lower, stride)]
+        state = parameters.ravel(), lower.ravel(), stride.ravel()
         mean, power = np.zeros((2, parameters.size), np.float32)
         for step in range(1, steps + 1):
             _, gradient = self.objective(parameters)

@@ -9,7 +9,7 @@ from osa.data.arrays import Floats
 from osa.data.errors import InputError
 
 # Each department's goods, with a usual price.
-_GOODS = {
+_GOODS: dict[str, dict[str, float]] = {
     "kitchen": {"mug": 7, "teapot": 24, "apron": 15, "cake tin": 11, "tea towel": 5},
     "garden": {"planter": 14, "trowel": 9, "watering can": 19, "bird box": 16, "seed tin": 4},
     "paper": {"notebook": 6, "pencil set": 4, "gift wrap": 2, "diary": 12, "card": 1.5},

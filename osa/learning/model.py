@@ -79,7 +79,8 @@ class Model:
     @classmethod
     def restore(cls, contents: dict[str, Any]) -> "Model":
         """The model that `save` wrote."""
-        return cls(**contents | {"orders": Orders(**contents["orders"])})
+        orders = Orders(**contents["orders"])
+        return cls(orders, contents["factors"], contents["lots"], contents["fold_in"])
 
     def __repr__(self) -> str:
         orders = self.orders

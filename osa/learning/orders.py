@@ -10,7 +10,8 @@ import pandas as pd
 from osa.data.arrays import Floats, Positions
 from osa.data.errors import InputError
 from osa.data.pairs import SparsePairs
-from osa.learning.netting import REASONS, Lines, net
+from osa.learning.lines import REASONS
+from osa.learning.netting import Lines, net
 from osa.learning.products import transpose
 
 
@@ -42,7 +43,7 @@ class Orders:
 
     @cached_property
     def sold(self) -> Floats:
-        return np.bincount(self.by_user.user, self.by_user.value)
+        return self.by_user.user_totals()
 
     @property
     def lot(self) -> Floats:
@@ -62,7 +63,7 @@ def clean(log: pd.DataFrame | Orders, *, exclude_items: Iterable[Hashable] = ())
     `log` has `user`, `item`, and either `price` (of one unit) or `total` (of the line). Without
     `quantity`, each line is one unit. Categorical ids are the fastest to read.
     """
-    exclude_items = list(exclude_items)
+    exclude_items = [exclude_items] if isinstance(exclude_items, str) else list(exclude_items)
     if isinstance(log, Orders):
         if exclude_items:
             raise InputError("exclude_items applies to a log's lines, and these are already clean")
@@ -73,7 +74,7 @@ def clean(log: pd.DataFrame | Orders, *, exclude_items: Iterable[Hashable] = ())
     quantity, price = _amounts(log)
     excluded = items.isin(exclude_items)
     result = net(Lines(user, item, quantity, price), user_order, item_order, excluded)
-    dropped = {why: int(rows) for why, rows in zip(REASONS, result.dropped, strict=True) if rows}
+    dropped = {why: rows for why, rows in zip(REASONS, result.dropped, strict=True) if rows}
     if not len(result.pairs.value):
         reasons = "; ".join(f"{why}: {rows:,}" for why, rows in dropped.items())
         raise InputError(

@@ -22,11 +22,11 @@ def zero_surplus(
     With `tau` in money, the fit is in money and units, as in the papers. With None it is in
     whole lots and in multiples of a lot's price, so that no currency or unit can change it.
     """
-    bought = orders.bought
+    bought, ones = orders.bought, np.ones_like(orders.price)
     if tau is None:
-        lot, price, tau = orders.lot, np.ones(bought.shape[1]), _TAU_PER_PRICE
+        lot, price, tau = orders.lot, ones, _TAU_PER_PRICE
     else:
-        lot, price = np.ones(bought.shape[1]), orders.price
+        lot, price = ones, orders.price
     # Halves are common, and must round the same way in every unit.
     counts = np.maximum(np.floor(bought.value / lot[bought.item] + 0.5 + 1e-9), 1)
     user, item = _unbought(bought, non_purchases, seed)
