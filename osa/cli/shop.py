@@ -95,8 +95,8 @@ def _baseline(args: Namespace, model: Model, supply: pd.Series, accounts: list[A
             f"{args.baseline} has no row with both a customer of the log, such as "
             f"{orders.users[0]!r}, and an item of it, such as {orders.items[0]!r}"
         )
-    account.drop("a customer with no purchase in the log", np.count_nonzero(user < 0))
-    account.drop("an item with no sale in the log", np.count_nonzero((user >= 0) & (item < 0)))
+    account.drop("a customer with no purchase in the log", (user < 0).sum())
+    account.drop("an item with no sale in the log", ((user >= 0) & (item < 0)).sum())
     lists = lists[known]
     if args.new_only:
         again = bought_before(lists, orders)

@@ -107,9 +107,10 @@ class Column:
 
 
 def as_ids(text: pa.Array) -> pa.Array:
-    """One spelling for accents, and without the apostrophe that guards a formula."""
+    """One spelling for accents and spaces, and without the apostrophe that guards a formula."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pa.array([normalize("NFC", cell) for cell in text.to_pylist()], pa.string())
+        text = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
     return text

@@ -7,7 +7,7 @@ import pandas as pd
 from osa.files.column import matching
 from osa.files.names import EMPLOYER_RATING, JOB, LISTING, MAX_RATE, RATE, SALARY, SIZE, Role
 from osa.files.reading import opened
-from osa.files.records import by_id, read_records
+from osa.files.records import read_by_id
 from osa.files.table import Account, Dialect, Source
 
 
@@ -36,7 +36,7 @@ def read_jobs(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account]:
 
 def _items(source: Source, key: Role, numbers: dict[str, int]) -> pd.DataFrame:
     ids = {key.word: source.require(key.without_flag())}
-    return by_id(read_records(source, ids, numbers), key.word)
+    return read_by_id(source, ids, numbers)
 
 
 def _rate_unit(source: Source, at: int, rates: pd.Series) -> int:

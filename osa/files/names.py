@@ -44,6 +44,10 @@ def recognised(names: Sequence[str], roles: Iterable[Role]) -> int:
     return sum(bool(role.candidates(names)) for role in roles)
 
 
+def is_remark(name: str) -> bool:
+    return bool(re.fullmatch("(?:remark|note|comment)s?", plain(name)))
+
+
 def is_id_name(name: str) -> bool:
     last_word = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)[-1:]
     ends_so = any(word.lower() in _ID_ENDINGS for word in last_word)

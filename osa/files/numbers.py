@@ -74,6 +74,11 @@ def are_numbers(cells: list[str]) -> Mask:
     return ~np.isnan(_written(text).read(".")) | ~np.isnan(_written(text).read(","))
 
 
+def mostly_words(column: Column) -> bool:
+    words = Numerals.of(column).unreadable[column.codes]
+    return bool(2 * words.sum() > len(words))
+
+
 def _plain(text: pa.Array, blank: Mask) -> Numerals | None:
     """The fast path, for a column that a program wrote."""
     try:
@@ -89,6 +94,8 @@ def _plain(text: pa.Array, blank: Mask) -> Numerals | None:
 
 
 def _written(text: pa.Array) -> Numerals:
+    if pc.any(pc.match_substring_regex(text, "[\uff10-\uff19]")).as_py():  # full-width digits
+        text = pc.utf8_normalize(text, "NFKC")
     parts = pc.extract_regex(text, _PARTS)
 
     def joined(*names: str) -> pa.Array:

@@ -91,7 +91,8 @@ def _place_columns(source: Source, given: LogColumns) -> dict[str, int]:
 def _grows_with_quantity(lines: pd.DataFrame) -> bool:
     """Whether lines of several units mostly show that multiple of what one unit costs."""
     head = lines.iloc[:_ROWS_COMPARED]
-    item, quantity, price = head["item"].array.codes, *head[["quantity", "price"]].to_numpy().T
+    item = head["item"].array.codes
+    quantity, price = head["quantity"].to_numpy(), head["price"].to_numpy()
     single = np.full(len(head["item"].array.categories) + 1, np.nan)
     single[item[quantity == 1]] = price[quantity == 1]
     several = (quantity > 1) & (single[item] > 0) & (item >= 0)
@@ -115,7 +116,7 @@ def read_lists(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account]:
     """`user, item` with a `quantity` or else a `rank`, which by default is the order of rows."""
     with opened(path, dialect, (USER, ITEM, RANK, QUANTITY)) as source:
         ids = {role.word: source.require(role.without_flag()) for role in (USER, ITEM)}
-        numbers = {}
+        numbers: dict[str, int] = {}
         for role in QUANTITY, RANK, VALUE:
             if not numbers and (at := source.find(role.without_flag())) is not None:
                 numbers[role.word] = at

@@ -11,8 +11,8 @@ import pyarrow as pa
 from osa.data.forms import Matrix, Pairs
 from osa.files.column import Column, matching
 from osa.files.layout import TOTAL
-from osa.files.names import AGENT, QUANTITY, TASK, Role
-from osa.files.numbers import Numerals, are_numbers
+from osa.files.names import AGENT, QUANTITY, TASK, Role, is_remark
+from osa.files.numbers import are_numbers, mostly_words
 from osa.files.reading import opened
 from osa.files.records import (
     labels,
@@ -20,7 +20,6 @@ from osa.files.records import (
     read_records,
     refuse_repeats,
     select_keyed,
-    with_header_or_not,
 )
 from osa.files.table import Account, Dialect, Source
 
@@ -52,8 +51,7 @@ def read_pairs(
             source = source.in_memory()
             if places := _matrix_columns(source, roles, matrix):
                 return _from_matrix(source, user, places[0], places[1:])
-        source = with_header_or_not(source)
-        places = place_roles(source, roles, given)
+        source, places = place_roles(source, roles, given)
         ids = {user.word: places[0], item.word: places[1]}
         frame = read_records(source, ids, {value.word: places[2]})
     if frame.empty:
@@ -70,8 +68,8 @@ def read_allocation(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account
         if sum(map(bool, source.names)) == 2:
             roles.pop()
             source.account.notes.append("no quantity column, so each row counts as one unit")
-        source = with_header_or_not(source)
-        places = dict(zip((role.word for role in roles), place_roles(source, roles), strict=True))
+        source, found = place_roles(source, roles)
+        places = {role.word: at for role, at in zip(roles, found, strict=True)}
         ids = {word: places.pop(word) for word in ("user", "item")}
         frame = read_records(source, ids, places)
     return (frame if places else frame.assign(quantity=1.0)), source.account
@@ -81,7 +79,10 @@ def _matrix_columns(source: Source, roles: Sequence[Role], certain: bool) -> lis
     """The column of labels and then the others, if the labels differ and the rest are numbers."""
     trial = replace(source, account=Account(source.account.file)).select(range(len(source.names)))
     columns = {at: c for at, c in trial.columns.items() if c.name or not c.blank.all()}
-    worded = [at for at, c in columns.items() if _mostly_words(c)]
+    columns = {at: c for at, c in columns.items() if not is_remark(c.name)}
+    worded = [at for at, c in columns.items() if mostly_words(c)]
+    if not columns:
+        return None
     label = (worded or [*columns])[0]
     places = [label, *(at for at in columns if at != label)]
     if certain:
@@ -100,10 +101,6 @@ def _matrix_columns(source: Source, roles: Sequence[Role], certain: bool) -> lis
         f"{user.word}s and its header the {item.word}s, or else head its columns "
         f"{user.word}, {item.word} and {value.word}"
     )
-
-
-def _mostly_words(column: Column) -> bool:
-    return 2 * np.count_nonzero(Numerals.of(column).unreadable[column.codes]) > len(column.codes)
 
 
 def _from_matrix(source: Source, user: Role, label: int, places: list[int]) -> PairFile:

@@ -1,12 +1,13 @@
 """Rows of ids and numbers, from columns that are found by their roles."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
 
-from osa.files.names import Role
-from osa.files.numbers import are_numbers
+from osa.files.names import Role, is_remark
+from osa.files.numbers import are_numbers, mostly_words
 from osa.files.reading import opened
 from osa.files.table import Account, Dialect, Source, Table
 
@@ -45,39 +46,46 @@ def refuse_repeats(ids: pd.Series, table: Table) -> None:
         )
 
 
-def with_header_or_not(source: Source) -> Source:
-    """A header does not end in a number, so such a first row is data."""
-    named = [name for name in source.names if name]
-    headerless = source.first_row > 1 and are_numbers(named[-1:]).any()
-    return source.without_header() if headerless else source
-
-
 def place_roles(
     source: Source, roles: Sequence[Role], given: Sequence[str | None] = ()
-) -> list[int]:
-    """A column for each role: by name, or else by order if no other columns are left."""
+) -> tuple[Source, list[int]]:
+    """A column for each role: by name, or else by order if no other columns are left.
+
+    The source comes back without its header if that was a row of data, as its numbers show.
+    """
     found: list[int | None] = []
-    for role, name in zip(roles, [*given, *[None] * len(roles)], strict=False):
+    for role, name in zip_longest(roles, given):
         found.append(source.find(role, name, [at for at in found if at is not None]))
-    spare = [at for at, name in enumerate(source.names) if name and at not in found]
-    if len(spare) != found.count(None) and None in found:
-        taken = [at for at in found if at is not None]
+    taken = [at for at in found if at is not None]
+    if None not in found:
+        return source, taken
+    named = [at for at, name in enumerate(source.names) if name and not is_remark(name)]
+    spare = [at for at in named if at not in taken]
+    if len(spare) != found.count(None):
         source.require(roles[found.index(None)], taken=taken)
-    return [spare.pop(0) if at is None else at for at in found]
+    source = source.in_memory()
+    if source.first_row > 1 and are_numbers([source.names[named[-1]]]).any():
+        source = source.without_header()
+    # Ids come before the number, unless the file has words in its last column.
+    if found[-1] is None and len(spare) > 1:
+        numeric = [at for at in spare if not mostly_words(*source.fetch([at]))]
+        spare.sort(key=lambda at: [at] == numeric)
+    return source, [spare.pop(0) if at is None else at for at in found]
 
 
 def read_vector(path: Path, dialect: Dialect, key: Role, value: Role) -> tuple[pd.Series, Account]:
     """A number for each id."""
     with opened(path, dialect, (key, value)) as source:
-        source = with_header_or_not(source)
-        ids, numbers = place_roles(source, (key, value))
-        frame = read_records(source, {key.word: ids}, {value.word: numbers})
+        source, (ids, numbers) = place_roles(source, (key, value))
+        frame = read_by_id(source, {key.word: ids}, {value.word: numbers})
+    return frame[value.word], source.account
+
+
+def read_by_id(source: Source, key: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:
+    """The records of a file that has one row for each id, indexed by that id."""
+    frame, (word,) = read_records(source, key, numbers), key
     if frame.empty:
-        raise source.error(f"has no row with both {key.word} and {value.word}")
-    return by_id(frame, key.word)[value.word], source.account
-
-
-def by_id(frame: pd.DataFrame, word: str) -> pd.DataFrame:
+        raise source.error(f"has no row with {' and '.join([word, *numbers])}")
     return frame.drop(columns=word).set_index(labels(frame[word].array))
 
 

@@ -34,6 +34,7 @@ def pairs_of(place, **options):
         "a,x,9\na,y,7\nb,y,0\n",
         ",x,y\na,9,7\nb,,0\n",
         "Scores\n\nname;x;y;Total\na;9;7;16\nb;-;0;0\nTotal;9;7;16\n",
+        "who,x,y,Notes\na,9,7,new\nb,,0,away\n",
         "y,x,worker\n7,9,a\n0,,b\n",
     ],
 )
@@ -60,6 +61,7 @@ def test_a_column_of_values_is_not_taken_for_labels(file):
         "code,left\nA,5\nB,0\nTotal,5\n",
         "Exported,Monday\n\nstock,item\n5,A\n0,B\n",
         "A,5\nB,0\n",
+        "left,code,Remarks\n5,A,late\n0,B,\n",
     ],
 )
 def test_a_number_for_each_id(file, text):

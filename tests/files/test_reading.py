@@ -143,6 +143,7 @@ def test_parquet_keeps_its_types(read):
         ("1,5E+03", 1500),
         ("0,125", 0.125),
         ("1,234,567", 1234567),
+        ("\uff11\uff12\uff0e\uff15", 12.5),
         ("inf", np.inf),
         *[(cell, np.nan) for cell in ("", "-", "n/a", "NULL", "#DIV/0!")],
     ],
@@ -187,6 +188,11 @@ def test_rows_that_are_not_data_are_counted(read, text, dropped):
     table = read(text)
     assert table.to_dict("list") == ROWS
     assert table.attrs["dropped"] == dropped
+
+
+def test_ids_that_look_alike_are_alike(read):
+    table = read("user,value\nZo\u00eb Fox,1\n Zoe\u0308\u00a0Fox ,2\n")
+    assert table["user"].tolist() == ["Zoë Fox"] * 2
 
 
 def test_a_customer_called_total_is_data(read):

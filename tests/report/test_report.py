@@ -66,7 +66,7 @@ def test_the_report_lays_out_in_a_browser(out):
         document.body.textContent = [page.title, page.scripts.length + page.images.length,
             root.scrollWidth <= root.clientWidth, bars.length > 10].join('|')"></iframe>"""
     )
-    flags = "--headless --no-sandbox --allow-file-access-from-files --dump-dom".split()
+    flags = ["--headless", "--no-sandbox", "--allow-file-access-from-files", "--dump-dom"]
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command = [browser, *flags, *offline, f"--user-data-dir={out / 'profile'}"]
     ran = subprocess.run([*command, (out / "frame.html").as_uri()], capture_output=True, timeout=90)
