@@ -71,14 +71,9 @@ def read_capacity(
     user = _match(own_users, users, name)[pairs.user]
     item = _match(own_items, items, name)[pairs.item]
     kept = (user >= 0) & (item >= 0) & (pairs.value != default)
-    kept[kept] = ~barred.find(user[kept], item[kept])[1]
-    exceptions = SparsePairs.from_columns(
-        np.concatenate([user[kept], barred.user]),
-        np.concatenate([item[kept], barred.item]),
-        np.concatenate([pairs.value[kept] / lot[item[kept]], barred.value]),
-        barred.shape,
-    )
-    return PairCapacity(default / lot, exceptions)
+    user, item = user[kept], item[kept]
+    exceptions = SparsePairs.from_columns(user, item, pairs.value[kept] / lot[item], barred.shape)
+    return PairCapacity(default / lot, exceptions.updated(barred) if barred.size else exceptions)
 
 
 def _read(

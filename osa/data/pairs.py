@@ -24,6 +24,11 @@ class DensePairs:
         """`(users, items)`."""
         return self.by_item.shape[1], self.by_item.shape[0]
 
+    @property
+    def size(self) -> int:
+        """How many pairs have a value."""
+        return self.by_item.size
+
     def at(self, user: Positions, item: Positions) -> Floats:
         return self.by_item[item, user]
 
@@ -49,6 +54,10 @@ class FactorPairs:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.user_factors), len(self.item_factors)
+
+    @property
+    def size(self) -> int:
+        return len(self.user_factors) * len(self.item_factors)
 
     def at(self, user: Positions, item: Positions) -> Floats:
         values = np.empty(len(user))
@@ -116,6 +125,10 @@ class SparsePairs:
     def shape(self) -> tuple[int, int]:
         return self.n_users, len(self.starts) - 1
 
+    @property
+    def size(self) -> int:
+        return len(self.user)
+
     @cached_property
     def item(self) -> Positions:
         """The item of each stored pair."""
@@ -161,6 +174,28 @@ class SparsePairs:
         """Only the stored pairs that `kept` marks."""
         counts = np.bincount(self.item[kept], minlength=self.shape[1])
         return self.from_counts(counts, self.user[kept], self.value[kept], self.n_users)
+
+    def updated(self, other: "SparsePairs") -> "SparsePairs":
+        """The pairs of both, with the value in `other` of a pair that is in both."""
+        if not self.size:
+            return other
+        kept = ~other.find(self.user, self.item)[1]
+        return self.from_columns(
+            np.concatenate([self.user[kept], other.user]),
+            np.concatenate([self.item[kept], other.item]),
+            np.concatenate([self.value[kept], other.value]),
+            self.shape,
+        )
+
+    def transposed(self) -> "SparsePairs":
+        """With the two sides swapped, so that `of_items` reads the pairs of users."""
+        return self.from_columns(self.item, self.user, self.value, self.shape[::-1])
+
+    def user_totals(self) -> Floats:
+        return np.bincount(self.user, self.value, self.n_users).astype(np.float64, copy=False)
+
+    def item_totals(self) -> Floats:
+        return np.bincount(self.item, self.value, self.shape[1]).astype(np.float64, copy=False)
 
     def with_values(self, value: Floats) -> "SparsePairs":
         return SparsePairs(self.starts, self.user, value, self.n_users)

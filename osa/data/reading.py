@@ -31,9 +31,9 @@ def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
     if isinstance(given, pd.DataFrame):
         given = _columns_of(given, name)
     if isinstance(given, Pairs):
-        read = _from_columns(given, name)
+        read = Labelled(*read_columns(given, name))
     elif hasattr(given, "tocoo"):
-        read = _from_sparse(given, name)
+        read = Labelled(*_from_sparse(given, name))
     else:
         read = _from_matrix(given, name)
     values, users, items = read
@@ -67,7 +67,8 @@ def _columns_of(table: pd.DataFrame, name: str) -> Pairs:
     return Pairs(table["user"], table["item"], table[value[0]])
 
 
-def _from_columns(given: Pairs, name: str) -> Labelled:
+def read_columns(given: Pairs, name: str) -> tuple[SparsePairs, Ids, Ids]:
+    """Three columns as stored pairs, none repeated, and the ids of both sides."""
     users, user = Ids.from_column("user", given.users, name)
     items, item = Ids.from_column("item", given.items, name)
     value = as_numbers(given.values, name)
@@ -79,7 +80,7 @@ def _from_columns(given: Pairs, name: str) -> Labelled:
     return _from_positions(user, item, value, users, items, name)
 
 
-def _from_sparse(given: Any, name: str) -> Labelled:
+def _from_sparse(given: Any, name: str) -> tuple[SparsePairs, Ids, Ids]:
     users, items = _ids_of_shape(given.shape, name)
     stored = given.tocoo()
     return _from_positions(
@@ -89,7 +90,7 @@ def _from_sparse(given: Any, name: str) -> Labelled:
 
 def _from_positions(
     user: Positions, item: Positions, value: Floats, users: Ids, items: Ids, name: str
-) -> Labelled:
+) -> tuple[SparsePairs, Ids, Ids]:
     pairs = SparsePairs.from_columns(user, item, value, (len(users), len(items)))
     # Sorting has put a repeat next to its twin, with no start of an item between them.
     same_user = np.flatnonzero(pairs.user[1:] == pairs.user[:-1]) + 1
@@ -100,7 +101,7 @@ def _from_positions(
             f"{items.describe(pairs.item[repeats[0]])} is repeated in {name}; keep one row, or "
             "add them up first"
         )
-    return Labelled(pairs, users, items)
+    return pairs, users, items
 
 
 def _from_matrix(given: Any, name: str) -> Labelled:

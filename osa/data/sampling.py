@@ -3,7 +3,16 @@
 import numpy as np
 
 from osa.data.arrays import Positions
-from osa.data.pairs import SparsePairs
+from osa.data.pairs import PairValues, SparsePairs
+
+
+def sample_pairs(
+    values: PairValues, rng: np.random.Generator, n_pairs: int
+) -> tuple[Positions, Positions]:
+    """Sorted users and items with about `n_pairs` of `values` between them."""
+    if isinstance(values, SparsePairs):
+        return sample_stored(values, rng, n_pairs)
+    return sample_grid(values.shape, rng, n_pairs)
 
 
 def sample_grid(

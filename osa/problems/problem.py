@@ -1,11 +1,14 @@
 """What every problem has, whichever family of methods solves it."""
 
 from dataclasses import fields
+from importlib import import_module
+from types import ModuleType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from osa.data.arrays import Floats
+from osa.data.errors import InputError
 from osa.data.ids import Ids
 
 
@@ -35,6 +38,10 @@ class Problem:
         """A feasible sub-market of about `n_pairs`, with its limits scaled so that some bind."""
         raise NotImplementedError
 
+    def served_by(self, package: str) -> ModuleType:
+        """This family's module in `package`, which is only imported once it is needed."""
+        return import_module(f"{package}.{self.family}")
+
     def with_fields(self, **changes: Any) -> Self:
         """A copy with some fields replaced. They are by position, in lots, and not checked."""
         copy = object.__new__(type(self))
@@ -48,3 +55,10 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self.users):,} users, {len(self.items):,} items)"
+
+
+def check_problem(given: Any) -> None:
+    if not isinstance(given, Problem):
+        raise InputError(
+            f"problem must be a problem such as osa.PER or osa.Assignment, not {type(given).__name__}"
+        )

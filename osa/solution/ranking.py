@@ -1,15 +1,31 @@
-"""What a family of problems says about the order of a user's list."""
+"""Each user's list, in order of quantity, then of bid, then of item."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from osa.data.arrays import Mask, Positions
+import numpy as np
+
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.ranking import Bids
+from osa.sweeps.allocation import Allocation
+from osa.sweeps.ranking import Bids, Shelf
+from osa.sweeps.shortlist import BID, MINUS_ITEM, SCORE, empty_lists, offer_all, sort_lists
+from osa.sweeps.workers import Workers
+
+
+class Places(NamedTuple):
+    """The places on some lists: the row of the list, the rank from 0, the item and its lots."""
+
+    row: Positions
+    rank: Positions
+    item: Positions
+    quantity: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Lists are in order of quantity, then of bid, then of item.
+    """What a family of problems says about the order of a list.
 
     `stored` holds the explicit quantities, in lots. On the items in `priced`, any other pair's
     quantity rises with `min(bid, capacity)` and is 0 unless that is positive. A list is only
@@ -20,3 +36,58 @@ class Ranking:
     stored: SparsePairs
     priced: Positions
     in_stock: Mask
+
+    def top(
+        self,
+        allocation: Allocation,
+        users: Positions,
+        k: int,
+        excluded: SparsePairs | None,
+        fill: bool,
+        workers: Workers,
+    ) -> Places:
+        """The best `k` places of each of `users`. With `fill`, near misses may take a place."""
+        seen = stored = self._stored_by_user.of_items(users)
+        if excluded is not None:
+            excluded = excluded.transposed().of_items(users)
+            seen = stored.updated(excluded)
+            stored = stored.where(~excluded.find(stored.user, stored.item)[1])
+        longest = np.diff(stored.starts).max(initial=0) + len(self.priced)
+        k = max(min(k, len(self.in_stock) if fill else longest), 1)
+        least = -np.inf if fill else 0.0
+        lists = empty_lists(len(users), k, least)
+
+        row, item = stored.item, stored.user
+        bid = self.bids.of(self.bids.values.at(users[row], item), users[row], item)
+        offer_all(lists, row, item, stored.value, bid)
+        if self._priced_shelf:
+            found = self._priced_shelf.best(users, k, least, seen, workers)
+            row, _, item, bid = _places(found, BID)
+            offer_all(lists, row, item, allocation.at(users[row], item), bid)
+        short = np.flatnonzero(lists[:, 0, SCORE] <= 0)
+        if fill and len(short) and self._other_shelf:
+            found = self._other_shelf.best(users[short], k, least, seen.of_items(short), workers)
+            row, _, item, bid = _places(found, BID)
+            offer_all(lists, short[row], item, np.zeros(len(row)), bid)
+        sort_lists(lists)
+        return _places(lists, SCORE)
+
+    @cached_property
+    def _stored_by_user(self) -> SparsePairs:
+        return self.stored.where(self.stored.value > 0).transposed()
+
+    @cached_property
+    def _priced_shelf(self) -> Shelf | None:
+        items = np.sort(self.priced[self.in_stock[self.priced]])
+        return Shelf(self.bids, items, capped=True) if len(items) else None
+
+    @cached_property
+    def _other_shelf(self) -> Shelf | None:
+        items = np.setdiff1d(np.flatnonzero(self.in_stock), self.priced)
+        return Shelf(self.bids, items, capped=False) if len(items) else None
+
+
+def _places(lists: Floats, field: int) -> Places:
+    row, rank = np.nonzero(lists[..., MINUS_ITEM] <= 0)
+    places = lists[row, rank]
+    return Places(row, rank, -places[:, MINUS_ITEM].astype(np.intp), places[:, field])

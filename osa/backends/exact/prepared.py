@@ -13,10 +13,12 @@ class Prepared(NamedTuple):
     """A normalised model, or None if nothing is left to decide.
 
     Once a solver has run, `read` gives its allocation, trimmed to the limits, and its prices.
+    `rest` then gives a further model whose answer refines that one, if there is any.
     """
 
     program: Program | None
     read: Callable[[], tuple[Allocation, Prices]]
+    rest: Callable[[], "Prepared | None"] = lambda: None
 
 
 def check_size(n_pairs: int, most: int) -> None:

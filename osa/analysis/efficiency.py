@@ -1,0 +1,70 @@
+"""How much surplus an allocation leaves that could be had at nobody's expense."""
+
+from typing import Any
+
+import numpy as np
+
+from osa.certificate.record import Certificate
+from osa.data.pairs import SparsePairs
+from osa.economics.welfare import Utilitarian
+from osa.problems.problem import Problem
+from osa.solution.solution import MOST_ROWS
+from osa.solving import solve
+from osa.sweeps.allocation import Allocation
+
+_TOL = 1e-7  # of the total surplus; a smaller gap is reported as 0
+
+
+def pareto_gap(problem: Problem, allocation: Allocation, certificate: Certificate) -> float:
+    """The most that total surplus can rise while nobody's falls.
+
+    It is NaN if the allocation is infeasible, or if the problem is too large to tell.
+    """
+    if not certificate.feasible:
+        return np.nan
+    find = _by_floors if problem.family == "concave" else _by_model
+    gap = find(problem, allocation, certificate)
+    return 0.0 if gap <= _TOL * np.abs(certificate.user_surplus).sum() else float(gap)
+
+
+def _by_floors(problem: Any, allocation: Allocation, certificate: Certificate) -> float:
+    """It is itself a PIP: utilitarian, with the allocation as its baseline."""
+    blocks, rows = [], 0
+    for block in allocation.blocks():
+        blocks.append(block)
+        if (rows := rows + len(block.user)) > MOST_ROWS:
+            return np.nan
+    user, item, lots = map(np.concatenate, zip(*blocks, strict=True))
+    improvement = problem.with_fields(
+        welfare=Utilitarian(),
+        weights=np.ones(len(problem.users)),
+        floor=certificate.user_surplus,
+        baseline=SparsePairs.from_columns(user, item, lots, problem.shop.shape),
+    )
+    return solve(improvement, tol=_TOL).objective - certificate.user_surplus.sum()
+
+
+def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) -> float:
+    """A floor for each user is a side constraint, which only the cvxpy model can take."""
+    surplus, sign = certificate.user_surplus, getattr(problem, "sign", 1)
+    if problem.family == "linear":
+        most = sign * (solve(problem, tol=_TOL / 10).bound - certificate.objective)
+        if most <= _TOL * np.abs(surplus).sum():
+            return most
+    if problem.n_pairs > problem.served_by("osa.backends.exact").MOST_PAIRS:
+        return np.nan
+    if not problem.n_pairs:
+        return 0.0
+
+    import cvxpy as cp
+
+    from osa.backends.exact import formulate
+
+    program, unit = formulate(problem), np.abs(surplus).max() or 1.0
+    gains = sign * (program.surplus - surplus) / unit
+    improvement = cp.Problem(cp.Maximize(cp.sum(gains)), [*program.constraints, gains >= -1e-10])
+    try:
+        improvement.solve(solver="HIGHS" if problem.family == "linear" else "CLARABEL")
+    except cp.SolverError:
+        return np.nan
+    return improvement.value * unit if improvement.status == cp.OPTIMAL else np.nan

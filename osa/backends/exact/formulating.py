@@ -1,0 +1,30 @@
+"""A problem as a cvxpy model, for a user to extend."""
+
+from contextlib import closing
+
+import pandas as pd
+
+from formulations.program import Program
+from osa.backends.exact.prepared import check_size
+from osa.data.errors import InputError
+from osa.problems.problem import Problem, check_problem
+from osa.sweeps.workers import Threads
+
+
+def formulate(problem: Problem) -> Program:
+    """The `cvxpy.Problem` of a small market, in the user's units.
+
+    Its `.quantity` has an entry for each row of `.pairs`, a table of `user, item`. `.surplus`
+    has one for each user, and `.limits` holds the constraints by name.
+    """
+    check_problem(problem)
+    family = problem.served_by("osa.backends.exact")
+    check_size(problem.n_pairs, family.MOST_PAIRS)
+    if not problem.n_pairs:
+        raise InputError("this problem has no pairs, so there is nothing to formulate")
+    with closing(Threads()) as workers:
+        program, user, item = family.formulate(problem, workers)
+    program.pairs = pd.DataFrame(
+        {"user": problem.users.index[user], "item": problem.items.index[item]}
+    )
+    return program

@@ -1,0 +1,155 @@
+"""The file that a solution or a model is saved in: an uncompressed zip of JSON and `.npy` arrays.
+
+`osa.json` holds the version, the kind and a tree of values. Nothing is pickled: a record is
+stored as its name and its fields, and only the classes that the reader is given can be rebuilt.
+"""
+
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osa.data.errors import InputError
+
+VERSION = 1
+
+_MANIFEST = "osa.json"
+_DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError, OSError)
+
+
+def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> None:
+    """Replace the file at `path` in one step, or leave it as it was."""
+    target, encoder = Path(path).resolve(), _Encoder()
+    manifest = {"version": VERSION, "kind": kind, "contents": encoder.encode(contents)}
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                draft.chmod(target.stat().st_mode)  # a private file stays private
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+                for number, array in enumerate(encoder.arrays):
+                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                        np.lib.format.write_array(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot save to {path}: {error.strerror}") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def read(
+    path: str | os.PathLike[str],
+    classes: Callable[[str], type],
+    restore: Callable[[str, dict[str, Any]], Any],
+) -> Any:
+    """`restore(kind, contents)`. `classes` gives the class of each name of a record."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["version"] > VERSION:
+                raise InputError(
+                    f"{path} was saved by a newer osa, in format version {manifest['version']}; "
+                    f"this one reads version {VERSION}, so upgrade it"
+                )
+            contents = _Decoder(archive, classes).decode(manifest["contents"])
+            return restore(manifest["kind"], contents)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is cut off, altered or not a file that osa saved ({error}); save it again"
+        ) from error
+
+
+class _Encoder:
+    """Turns a tree of values into JSON and a list of arrays. What occurs twice is stored once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._numbers: dict[int, int] = {}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray):
+            if self._numbers.setdefault(id(value), len(self.arrays)) == len(self.arrays):
+                self.arrays.append(value)
+            return {"array": self._numbers[id(value)]}
+        if isinstance(value, pd.Index):
+            return {"index": self._index(value), "name": self.encode(value.name)}
+        if isinstance(value, list):
+            return [self.encode(entry) for entry in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.encode(list(value))}
+        if isinstance(value, dict):
+            return {"dict": {name: self.encode(entry) for name, entry in value.items()}}
+        if is_dataclass(value):
+            stored = {
+                field.name: self.encode(getattr(value, field.name)) for field in fields(value)
+            }
+            return {"record": type(value).__name__, "fields": stored}
+        raise InputError(
+            f"cannot save {value!r}, of type {type(value).__name__}; ids must be numbers, text, "
+            "dates without a time zone, or tuples of numbers and text"
+        )
+
+    def _index(self, index: pd.Index) -> Any:
+        if isinstance(index.dtype, np.dtype) and index.dtype != object:
+            return self.encode(index.to_numpy())
+        return {"labels": self.encode(index.tolist()), "dtype": str(index.dtype)}
+
+
+class _Decoder:
+    def __init__(self, archive: zipfile.ZipFile, classes: Callable[[str], type]) -> None:
+        self._archive = archive
+        self._classes = classes
+        self._arrays: dict[int, np.ndarray] = {}
+
+    def decode(self, stored: Any) -> Any:
+        match stored:
+            case [*entries]:
+                return [self.decode(entry) for entry in entries]
+            case {"array": number}:
+                return self._array(number)
+            case {"index": labels, "name": name}:
+                return pd.Index(self.decode(labels), name=self.decode(name))
+            case {"labels": labels, "dtype": dtype}:
+                return pd.Index(self.decode(labels), dtype, tupleize_cols=False)
+            case {"tuple": entries}:
+                return tuple(self.decode(entries))
+            case {"dict": entries}:
+                return {name: self.decode(entry) for name, entry in entries.items()}
+            case {"record": name, "fields": entries}:
+                return self._record(self._classes(name), entries)
+        return stored
+
+    def _array(self, number: int) -> np.ndarray:
+        if number not in self._arrays:
+            with self._archive.open(f"{number}.npy") as member:
+                self._arrays[number] = np.lib.format.read_array(member, allow_pickle=False)
+                if member.read():  # reaching the end is also what makes zipfile test the checksum
+                    raise ValueError(f"array {number} is longer than it says")
+        return self._arrays[number]
+
+    def _record(self, cls: type, stored: dict[str, Any]) -> Any:
+        record: Any = object.__new__(cls)
+        for field in fields(cls):
+            object.__setattr__(record, field.name, self.decode(stored[field.name]))
+        return record

@@ -1,0 +1,178 @@
+"""The tables, lists and explanations of PER and PIP."""
+
+from contextlib import closing
+
+import numpy as np
+
+from osa.backends.answer import Answer
+from osa.data.arrays import Floats
+from osa.data.pairs import FactorPairs, SparsePairs
+from osa.economics.logarithmic import demand, surplus
+from osa.economics.welfare import MaxMin
+from osa.problems.per import PER
+from osa.solution.explanation import Explanation
+from osa.solution.ranking import Ranking
+from osa.solution.saving import UnsavedWelfare
+from osa.sweeps.priced import Priced, inverse
+from osa.sweeps.ranking import Bids
+from osa.sweeps.utopia import utopia_of
+from osa.sweeps.workers import Threads
+from osa.sweeps.worth import worth_of_stock
+
+_NEAR = 1e-6  # of a limit; a solver comes no closer than this
+_WEIGHT_RANGE = 1e9  # how far beyond the known users' weights a newcomer's is sought
+_HALVINGS = 26
+
+
+def user_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
+    """A user's shadow price is the welfare that one more unit of their surplus would add."""
+    with closing(Threads()) as workers:
+        utopia = utopia_of(problem.shop, workers).surplus
+    floor = {"floor": problem.floor} if np.isfinite(problem.floor).any() else {}
+    return {"utopia": utopia, **floor, "shadow_price": answer.prices.user}
+
+
+def item_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
+    """An item's shadow price is in welfare, and its `worth` in money."""
+    with closing(Threads()) as workers:
+        worth = worth_of_stock(
+            problem.shop, _priced(problem, answer), answer.certificate.allocated, workers
+        )
+    return {
+        "supply": problem.shop.supply * problem.lot,
+        "shadow_price": answer.prices.item / problem.lot,
+        "worth": worth / problem.lot,
+    }
+
+
+def ranking(problem: PER, answer: Answer) -> Ranking:
+    """A bid is the pair's demand before it is cut to 0, or to any capacity."""
+    shop, priced = problem.shop, _priced(problem, answer)
+    # A user with no weight bids alike for whatever is scarce, so rank it by what they would like.
+    rate = np.where(priced.weight > 0, inverse(priced.weight), 0.0)
+    ones = np.ones(shop.shape[1])
+    bids = Bids(shop.coefficients, shop.capacity, shop.price, priced.shadow_price, ones, rate)
+    return Ranking(bids, priced.explicit, priced.items, shop.supply > 0)
+
+
+def serve(problem: PER, answer: Answer, factors: Floats) -> tuple[Floats, Floats]:
+    """The bid for each item of a new user with these factors, and the lots that they would take."""
+    shop = problem.shop
+    assert isinstance(shop.coefficients, FactorPairs)
+    a, most = (
+        shop.coefficients.item_factors @ factors,
+        np.minimum(shop.capacity.default, shop.supply),
+    )
+    markup = answer.prices.item / _weight_of_newcomer(problem, answer, a, most)
+    with np.errstate(all="ignore"):
+        bid = np.nan_to_num(a / (shop.price + markup), nan=0.0) - 1
+    return bid, demand(a, shop.price, markup, most)
+
+
+def explain(problem: PER, answer: Answer, user: int, item: int) -> Explanation:
+    shop, pair, lot = problem.shop, (np.array([user]), np.array([item])), problem.lot[item]
+    lots, capacity = answer.allocation.at(*pair)[0], shop.capacity.at(*pair)[0]
+    value, price = shop.coefficients.at(*pair)[0] / lot, shop.price[item] / lot
+    weight, shadow_price = answer.prices.user[user], answer.prices.item[item] / lot
+    next_unit, needed = value / (1 + lots), np.nan
+    given = f"{lots * lot:.4g}" if lots else "none"
+    said = [f"U{problem.users.describe(user)[1:]} gets {given} of {problem.items.describe(item)}."]
+    worth = f"The first unit is worth {value:.4g} to them, and costs {price:.4g}."
+    absent = isinstance(shop.coefficients, SparsePairs) and not shop.coefficients.find(*pair)[1][0]
+    if absent or capacity == 0:
+        binding, value = "barred", np.nan
+        said.append("The pair is barred.")
+    elif next_unit <= price * (1 + _NEAR):
+        binding = "price"
+        said += [
+            worth,
+            "They have all that they want at that price." if lots else "It is not worth its price.",
+        ]
+    elif lots >= capacity * (1 - _NEAR):
+        binding = "pair_capacity"
+        said += [worth, "The pair is at its capacity; only a higher one would give them more."]
+    elif lots >= shop.supply[item] * (1 - _NEAR):
+        binding = "supply"
+        said += [worth, "They have the whole supply." if lots else "The item has no stock."]
+    elif answer.certificate.allocated[item] >= shop.supply[item] * (1 - _NEAR):
+        binding = "supply"
+        said += [
+            worth,
+            f"They would like more, but all {shop.supply[item] * lot:.4g} are given out.",
+        ]
+    else:
+        binding = "none"
+        said += [
+            worth,
+            "No limit stands in the way: this allocation is rounded or not yet optimal.",
+        ]
+    if binding in ("price", "supply") and lots < min(shop.supply[item], capacity) * (1 - _NEAR):
+        markup = shadow_price / weight if shadow_price and weight else 0.0
+        needed = (price + markup) * (1 + lots)
+        if markup:
+            said.append(
+                f"Its shadow price of {shadow_price:.4g}, over their weight of {weight:.4g}, acts "
+                f"as a markup of {markup:.4g} a unit."
+            )
+        said.append(f"They would get more if the first unit were worth over {needed:.4g}.")
+    floor = problem.floor[user]
+    if floor > 0 and answer.certificate.user_surplus[user] <= floor * (1 + 100 * _NEAR):
+        said.append(f"Their surplus is held up by their floor of {floor:.4g}.")
+    return Explanation(
+        user=problem.users.label(user),
+        item=problem.items.label(item),
+        quantity=float(lots * lot),
+        value=float(value),
+        price=float(price),
+        user_price=float(weight),
+        item_price=float(shadow_price),
+        binding=binding,
+        needed_value=float(needed),
+        sentences=tuple(said),
+    )
+
+
+def _priced(problem: PER, answer: Answer) -> Priced:
+    """Any allocation as one that is priced on some items, which may be none."""
+    allocation, prices = answer.allocation, answer.prices
+    if isinstance(allocation, Priced) and allocation.shadow_price[allocation.items].any():
+        return allocation
+    if isinstance(allocation, Priced):
+        shadow_price = prices.item.copy()
+        shadow_price[allocation.items] = 0
+        return Priced(
+            problem.shop, prices.user, shadow_price, allocation.items, allocation.explicit
+        )
+    stored = allocation.quantities  # type: ignore[attr-defined]
+    return Priced(problem.shop, prices.user, prices.item, np.zeros(0, np.int64), stored)
+
+
+def _weight_of_newcomer(problem: PER, answer: Answer, a: Floats, most: Floats) -> float:
+    """The weight that the welfare function would give them, if they moved no shadow price."""
+    known, welfare = answer.prices.user[answer.prices.user > 0], problem.welfare
+    wanted = np.flatnonzero((a > problem.shop.price) & (most > 0))
+    if not len(known):
+        return 1.0
+    if isinstance(welfare, UnsavedWelfare) or not len(wanted):
+        return float(np.median(known))
+    a, price, most = a[wanted], problem.shop.price[wanted], most[wanted]
+    shadow_price = answer.prices.item[wanted]
+    utopia = surplus(a, price, demand(a, price, 0.0, most)).sum(keepdims=True)
+    worth = welfare.worth(np.median(problem.weights, keepdims=True), utopia)
+    low, high = known.min() / _WEIGHT_RANGE, known.max() * _WEIGHT_RANGE
+    for _ in range(_HALVINGS):
+        weight = np.sqrt(low) * np.sqrt(high)
+        lots = demand(a, price, shadow_price / weight, most)
+        gained = surplus(a, price, lots).sum(keepdims=True)
+        with np.errstate(divide="ignore"):
+            if isinstance(welfare, MaxMin):
+                short = worth * gained / utopia < answer.certificate.objective
+            else:
+                short = worth * welfare.marginal(gained, utopia) > weight
+        if short[0]:
+            low = weight
+        else:
+            # What they leave at this weight they also leave at any lower one.
+            high, kept = weight, lots > 0
+            a, price, most, shadow_price = a[kept], price[kept], most[kept], shadow_price[kept]
+    return float(high)

@@ -1,0 +1,235 @@
+"""The result of a solve, by id and in the user's units."""
+
+import os
+from collections.abc import Hashable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from osa.backends.answer import Answer
+from osa.data import archive
+from osa.data.aligning import read_exclusions
+from osa.data.arrays import Floats, Positions
+from osa.data.errors import InputError
+from osa.data.numbers import read_count
+from osa.problems.problem import Problem
+from osa.solution import display, saving, serving
+from osa.solution.explanation import Explanation
+from osa.solution.ranking import Ranking
+from osa.sweeps.allocation import Block
+from osa.sweeps.workers import Threads
+
+MOST_ROWS = 20_000_000
+"""The most rows of a table that is built whole."""
+
+
+class Status(StrEnum):
+    """Why a solve ended. Whichever it is, the allocation is feasible and the bound is valid."""
+
+    OPTIMAL = "optimal"
+    TIME_LIMIT = "time_limit"
+    STALLED = "stalled"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """An allocation, its prices, and the proof of how close it is to the best.
+
+    `answer` holds the same by position and in lots, and `gaps` a row of seconds and gap for each
+    time that the backend learnt a gap.
+    """
+
+    problem: Problem
+    answer: Answer
+    status: Status
+    backend: str
+    solver: str | None = None
+    seconds: float = 0.0
+    gaps: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    threads: int | None = None
+
+    @property
+    def sense(self) -> str:
+        """Whether the objective is one to "minimize" or to "maximize"."""
+        return self.problem.sense
+
+    @property
+    def objective(self) -> float:
+        return float(self.answer.certificate.objective)
+
+    @property
+    def bound(self) -> float:
+        """No feasible allocation has a better objective than this."""
+        return float(self.answer.certificate.bound)
+
+    @property
+    def gap(self) -> float:
+        """The distance from the objective to the bound, relative to the problem's scale."""
+        return float(self.answer.certificate.gap)
+
+    @property
+    def violation(self) -> float:
+        """The most by which any limit is passed, relative to that limit."""
+        return float(self.answer.certificate.violation)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The gap as the solve went on: `seconds, gap`."""
+        return pd.DataFrame(self.gaps, columns=["seconds", "gap"], copy=True)
+
+    @cached_property
+    def users(self) -> pd.DataFrame:
+        """Each user's `quantity` and `surplus`, and what the problem adds."""
+        certificate = self.answer.certificate
+        columns = {"quantity": certificate.user_quantity, "surplus": certificate.user_surplus}
+        columns |= self._family.user_columns(self.problem, self.answer)
+        return pd.DataFrame(columns, index=self.problem.users.index.copy(), copy=True)
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """Each item's `allocated`, `supply` and `shadow_price`, and one more unit's `worth`."""
+        columns = {"allocated": self.answer.certificate.allocated * self.problem.lot}
+        columns |= self._family.item_columns(self.problem, self.answer)
+        return pd.DataFrame(columns, index=self.problem.items.index.copy(), copy=True)
+
+    @cached_property
+    def allocation(self) -> pd.DataFrame:
+        """`user, item, quantity` of each pair that gets something, up to `MOST_ROWS` of them."""
+        blocks, rows = [Block(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
+        for block in self.answer.allocation.blocks():
+            blocks.append(block)
+            rows += len(block.user)
+            if rows > MOST_ROWS:
+                raise InputError(
+                    f"this allocation has more than {MOST_ROWS:,} rows; read it in pieces with "
+                    "iter_allocation(), or take each user's best with recommend(k)"
+                )
+        user, item, lots = map(np.concatenate, zip(*blocks, strict=True))
+        order = np.argsort(user.astype(np.int64) * len(self.problem.items) + item)
+        return self._table(user[order], item[order], lots[order])
+
+    def iter_allocation(self) -> Iterator[pd.DataFrame]:
+        """The rows of `allocation` in pieces, item by item, however many there are."""
+        for block in self.answer.allocation.blocks():
+            yield self._table(*block)
+
+    def recommend(
+        self, k: int, *, users: Any = None, exclude: Any = None, fill: bool = False
+    ) -> pd.DataFrame:
+        """Each user's `k` items with the most lots: `user, rank, item, quantity`.
+
+        Args:
+            k: The length of a full list. Ranks start at 1.
+            users: The ids whose lists are wanted, in that order. By default, everyone's.
+            exclude: Pairs to leave off the lists, in any form that a problem's `exclude` takes.
+            fill: Top short lists up with the nearest misses, whose quantity is 0. Barred pairs
+                and items with no stock never appear.
+        """
+        problem, k = self.problem, read_count(k, "k")
+        if users is None:
+            wanted = np.arange(len(problem.users))
+        else:
+            wanted = pd.unique(problem.users.locate(serving.listed(users), "users"))
+        barred = None if exclude is None else read_exclusions(exclude, problem.users, problem.items)
+        with closing(Threads(self.threads)) as workers:
+            places = self._ranking.top(self.answer.allocation, wanted, k, barred, fill, workers)
+        return self._table(wanted[places.row], places.item, places.quantity, rank=places.rank + 1)
+
+    def recommend_new(
+        self, k: int, purchases: Any = (), *, exclude: Any = (), fill: bool = True
+    ) -> pd.DataFrame:
+        """The list of a user who was not in the problem, at its prices: `rank, item, quantity`.
+
+        No stock is set aside for them.
+
+        Args:
+            k: The length of a full list.
+            purchases: The ids of the items that they have bought. With none that is known, the
+                list is that of a typical user.
+            exclude: The ids of items to leave off the list.
+            fill: Top a short list up with the nearest misses.
+        """
+        k = read_count(k, "k")
+        bid, lots = self._serve(serving.newcomer(self.problem, serving.listed(purchases)))
+        shown = self._ranking.in_stock & (self._ranking.bids.capacity.default > 0)
+        barred = self.problem.items.find(serving.listed(exclude))
+        shown[barred[barred >= 0]] = False
+        item = serving.best_items(bid, lots, shown if fill else shown & (lots > 0), k)
+        return self._table(None, item, lots[item], rank=np.arange(1, len(item) + 1))
+
+    def explain(self, user: Hashable, item: Hashable) -> Explanation:
+        """Why this user gets this much of this item, and what would have to change."""
+        (i,) = self.problem.users.locate([user], "explain")
+        (j,) = self.problem.items.locate([item], "explain")
+        return self._family.explain(self.problem, self.answer, int(i), int(j))
+
+    def summary(self) -> dict[str, Any]:
+        """The headline figures, as plain values."""
+        return {
+            "status": str(self.status),
+            "sense": self.sense,
+            "objective": self.objective,
+            "bound": self.bound,
+            "gap": self.gap,
+            "violation": self.violation,
+            "users": len(self.problem.users),
+            "items": len(self.problem.items),
+            "seconds": self.seconds,
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file from which `osa.load` restores this solution, with its problem."""
+        contents = {
+            "problem": saving.storable(self.problem),
+            "answer": self.answer,
+            "status": str(self.status),
+            "backend": self.backend,
+            "solver": self.solver,
+            "seconds": self.seconds,
+            "gaps": self.gaps,
+        }
+        archive.write(path, "solution", contents)
+
+    @classmethod
+    def restore(cls, contents: dict[str, Any]) -> "Solution":
+        """From what `save` wrote."""
+        return cls(**contents | {"status": Status(contents["status"])})
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution of {self.problem!r}: {self.status}, objective {self.objective:.10g}, "
+            f"gap {self.gap:.1e}>"
+        )
+
+    def _repr_html_(self) -> str:
+        method = f"{self.backend} ({self.solver})" if self.solver else self.backend
+        title = f"{self.problem!r}, by {method}"
+        return display.html(title, self.summary(), self.users, self.items)
+
+    @property
+    def _family(self) -> ModuleType:
+        return self.problem.served_by("osa.solution")
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return self._family.ranking(self.problem, self.answer)
+
+    def _serve(self, factors: Floats) -> tuple[Floats, Floats]:
+        return self._family.serve(self.problem, self.answer, factors)
+
+    def _table(
+        self, user: Positions | None, item: Positions, lots: Floats, **rank: Positions
+    ) -> pd.DataFrame:
+        problem = self.problem
+        owner = {} if user is None else {"user": problem.users.index.take(user)}
+        taken = {"item": problem.items.index.take(item), "quantity": lots * problem.lot[item]}
+        return pd.DataFrame(owner | rank | taken, copy=False)

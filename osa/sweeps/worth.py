@@ -1,0 +1,81 @@
+"""What one more lot of each item is worth in money."""
+
+import numpy as np
+
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
+from osa.problems.shop import Shop
+from osa.sweeps.compiler import vector_kernel
+from osa.sweeps.formulas import lots
+from osa.sweeps.priced import Priced, inverse
+from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
+from osa.sweeps.utopia import listed
+from osa.sweeps.workers import Workers
+
+_SOLD_OUT = 1 - 1e-9
+
+
+def worth_of_stock(shop: Shop, priced: Priced, allocated: Floats, workers: Workers) -> Floats:
+    """The markup that an item's buyers face, averaged by quantity.
+
+    An item may run out with no markup: it has no stock, or its one buyer takes it all. The next
+    lot is then worth what the keenest user would gain from it.
+    """
+    rate = np.where(priced.weight > 0, inverse(priced.weight), 0.0)
+    items, stored = priced.items[priced.shadow_price[priced.items] > 0], priced.explicit
+    rated = stored.with_values(stored.value * rate[stored.user]).item_totals()
+    if (pairs := listed(shop)) is not None:
+        pairs = pairs.of_items(items)
+        quantity = priced.at(pairs.user, items[pairs.item])
+        rated[items] = pairs.with_values(quantity * rate[pairs.user]).item_totals()
+    else:
+        chunks, terms = (
+            workers.split(items, shop.shape[0]),
+            (inverse(priced.weight), priced.shadow_price),
+        )
+        for chunk, part in zip(chunks, workers.map(_rated, shop, chunks, *terms), strict=True):
+            rated[chunk] = part
+    worth = np.divide(priced.shadow_price * rated, allocated, np.zeros(len(rated)), where=rated > 0)
+    sold_out = allocated >= shop.supply * _SOLD_OUT
+    unmarked = np.flatnonzero(sold_out & (worth == 0))
+    chunks = [unmarked[start : start + 16] for start in range(0, len(unmarked), 16)]
+    for chunk, part in zip(chunks, workers.map(_keenest, priced, chunks), strict=True):
+        worth[chunk] = part
+    return worth
+
+
+def _keenest(priced: Priced, items: Positions) -> Floats:
+    shop = priced.shop
+    if isinstance(shop.coefficients, SparsePairs):
+        pairs = shop.coefficients.of_items(items)
+        row, user, a = pairs.item, pairs.user, pairs.value
+    else:
+        block = shop.coefficients.block(items)
+        row, user = np.nonzero(block > shop.price[items, None])
+        a = block[row, user]
+    item, gain = items[row], np.zeros(len(items))
+    quantity = priced.at(user, item) if shop.supply[items].any() else np.zeros(len(user))
+    room = quantity < shop.capacity.at(user, item)
+    np.maximum.at(gain, row[room], (a / (1 + quantity) - shop.price[item])[room])
+    return gain
+
+
+def _rated(shop: Shop, items: Positions, rate: Floats, shadow_price: Floats) -> Floats:
+    """For each item, the sum over its buyers of quantity over weight."""
+    rated = np.zeros(len(items))
+    _add_rated(*rows_of(shop, items), rate, shadow_price[items], rated)
+    return rated
+
+
+@vector_kernel
+def _add_rated(
+    rows: Rows, limits: Floats | None, rate: Floats, shadow_price: Floats, rated: Floats
+) -> None:
+    for j in range(len(rated)):
+        a = next_row(rows, j, limits)
+        price, most, total = rows.price[j], min(rows.capacity[j], rows.supply[j]), 0.0
+        for i in range(len(a)):
+            markup = shadow_price[j] * rate[i]
+            quantity = lots(a[i], price, markup, 1 / (price + markup), limit_of(most, limits, i))
+            total += quantity * rate[i]
+        rated[j] = total
