@@ -17,8 +17,18 @@ _ROUNDING = 1e-15
 class Targets(NamedTuple):
     """The surplus that each user should have at their weight, and its fall per log of weight."""
 
-    surplus: Floats
+    wish: Floats
     flexibility: Floats
+    floor: Floats
+
+    @property
+    def surplus(self) -> Floats:
+        return np.maximum(self.wish, self.floor)
+
+    @property
+    def fall(self) -> Floats:
+        """The flexibility of a user who is not held up by their floor."""
+        return np.where(self.wish > self.floor, self.flexibility, 0.0)
 
 
 class Goal:
@@ -52,14 +62,12 @@ class Goal:
         """The weights at which each user's target is `surplus`."""
         return self._for_all(self.worth * self.welfare.marginal(self._own(surplus), self._top))
 
-    def targets(
-        self, weight: Floats, floor: Floats, surplus: Floats, held: Floats | None = None
-    ) -> Targets:
+    def targets(self, weight: Floats, floor: Floats, surplus: Floats) -> Targets:
         """Each user's best surplus, if a unit of it costs their weight."""
         marginal = weight[self.counted] / self.worth
         wish = self._for_all(self.welfare.target(marginal, self._top) - self._origin)
         flexibility = self._for_all(self.welfare.flexibility(marginal, self._top))
-        return Targets(np.maximum(wish, floor), np.where(wish > floor, flexibility, 0.0))
+        return Targets(wish, flexibility, floor)
 
     def bound(self, weight: Floats, floor: Floats, surplus: Floats, unsold: float) -> float:
         """A welfare that no feasible allocation exceeds.
@@ -76,7 +84,7 @@ class Goal:
         """How far rounding may move a welfare or a bound that is worked out at these weights."""
         return _ROUNDING * (abs(welfare) + float(weight @ (np.abs(surplus) + self.origin)))
 
-    def excess(self, surplus: Floats, target: Floats) -> Floats:
+    def excess(self, surplus: Floats, target: Floats, floor: Floats) -> Floats:
         """How far each user is from a surplus that the optimum allows."""
         return np.abs(surplus - target)
 
@@ -105,12 +113,9 @@ class LevelGoal(Goal):
         terms = self.worth * self.welfare.value(self._own(surplus), self._top)
         return float(terms.min()) if len(terms) else 1.0
 
-    def targets(
-        self, weight: Floats, floor: Floats, surplus: Floats, held: Floats | None = None
-    ) -> Targets:
-        weight = weight if held is None else held
+    def targets(self, weight: Floats, floor: Floats, surplus: Floats) -> Targets:
         wish = self._wish(self._level(weight, floor, float(weight @ surplus)))
-        return Targets(np.maximum(wish, floor), np.zeros(len(weight)))
+        return Targets(wish, np.zeros(len(weight)), floor)
 
     def bound(self, weight: Floats, floor: Floats, surplus: Floats, unsold: float) -> float:
         return self._level(weight, floor, float(weight @ surplus) + unsold)
@@ -118,16 +123,28 @@ class LevelGoal(Goal):
     def rounding(self, welfare: float, weight: Floats, surplus: Floats) -> float:
         return 4 * _ROUNDING * abs(welfare)
 
-    def excess(self, surplus: Floats, target: Floats) -> Floats:
-        return np.maximum(target - surplus, 0)
+    def excess(self, surplus: Floats, target: Floats, floor: Floats) -> Floats:
+        return np.maximum(
+            np.minimum(target, np.maximum(self._wish(self.value(self.at_stake)), floor)) - surplus,
+            0,
+        )
+
+    def marginal(self, surplus: Floats) -> Floats:
+        return (
+            super().marginal(surplus)
+            / self._for_all(self.worth).clip(min=1e-300)
+            * (self.at_stake > 0)
+        )
 
     def _wish(self, level: float) -> Floats:
         return self._for_all(level * self._top / self.worth - self._origin)
 
     def _level(self, weight: Floats, floor: Floats, budget: float) -> float:
         """The highest level whose surpluses cost at most `budget`, by Newton from above."""
-        level = self.value(self.at_stake)
         cost_of_rise = weight * self._for_all(self._top / self.worth)
+        if not cost_of_rise.any():
+            return np.inf
+        level = (budget + weight @ self.sure) / cost_of_rise.sum()
         while True:
             wish = self._wish(level)
             over = weight @ np.maximum(wish, floor) - budget

@@ -18,7 +18,7 @@ from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
 """An item's cut is between these shares of its shadow price."""
-SPARE = 2.0, 16.0
+SPARE = 1.7, 16.0
 """Within them, it leaves room for this multiple of the item's buyers, and this many more."""
 SHAVE = 1 - 1e-6
 """Lowers a threshold by more than single precision can round it up."""

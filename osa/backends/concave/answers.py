@@ -8,21 +8,23 @@ from osa.backends.answer import Answer
 from osa.backends.concave.contest import Clearing, Contest
 from osa.certificate.concave import Totals, conclude, totals_of
 from osa.certificate.record import Prices
+from osa.data.arrays import Floats
 from osa.data.pairs import SparsePairs
 from osa.economics.goal import Goal
 from osa.economics.logarithmic import demand
 from osa.problems.per import PER
+from osa.problems.shop import Shop, user_surplus
 from osa.sweeps.allocation import Explicit
 from osa.sweeps.priced import Priced
 from osa.sweeps.utopia import Utopia
 from osa.sweeps.workers import Workers
 
+_MOST_ROUNDS = 30
+
 
 def cleared(problem: PER, utopia: Utopia, goal: Goal, point: Clearing, bound: float) -> Answer:
     """The working set's quantities are stored. All others follow from the prices."""
-    pairs = point.working_set.pairs
-    quantity = np.concatenate(point.quantities)
-    explicit = pairs.with_values(quantity).where(quantity > 0)
+    explicit = _stored(point)
     priced = np.union1d(np.flatnonzero(~utopia.contested), point.streamed)
     allocation = Priced(problem.shop, point.weight, point.shadow_price, priced, explicit)
     totals = _totals(problem, utopia, explicit)
@@ -33,16 +35,18 @@ def cleared(problem: PER, utopia: Utopia, goal: Goal, point: Clearing, bound: fl
     return Answer(allocation, prices, conclude(problem, goal, totals, bound))
 
 
-def fallback(problem: PER, utopia: Utopia, goal: Goal, prices: Prices, bound: float) -> Answer:
-    """The baseline, or nothing, on contested items. Everybody has their utopia on the others."""
+def restored(
+    problem: PER, utopia: Utopia, goal: Goal, point: Clearing | None, prices: Prices, bound: float
+) -> Answer:
+    """Users whom `point` leaves below their floor keep their baseline, and the others make way.
+
+    This is the optimum for a group that has no room above its floors, which weights can only
+    approach. Without a stored `point`, everybody keeps their baseline on the contested items.
+    """
     shop = problem.shop
-    explicit = SparsePairs.empty(shop.shape)
-    if (baseline := problem.baseline) is not None:
-        # Giving up what is not worth its price only helps.
-        a, price = shop.coefficients.at(baseline.user, baseline.item), shop.price[baseline.item]
-        quantity = demand(a, price, 0.0, baseline.value)
-        explicit = baseline.with_values(quantity)
-        explicit = explicit.where((quantity > 0) & utopia.contested[baseline.item])
+    explicit = _worth_keeping(problem, utopia)
+    if point is not None and not len(point.streamed):
+        explicit = _make_way(shop, _stored(point), explicit, problem.floor - goal.sure)
     free = np.flatnonzero(~utopia.contested)
     allocation = Priced(shop, prices.user, np.zeros(shop.shape[1]), free, explicit)
     certificate = conclude(problem, goal, _totals(problem, utopia, explicit), bound)
@@ -58,6 +62,35 @@ def with_sold_out_prices(answer: Answer, problem: PER, utopia: Utopia, workers: 
     found = Contest(shop, items, workers).open(prices.user).shadow_price
     found[found < 1e-250] = 0  # the bids of users with no weight
     return replace(answer, prices=Prices(prices.user, prices.item + found))
+
+
+def _stored(point: Clearing) -> SparsePairs:
+    quantity = np.concatenate(point.quantities)
+    return point.working_set.pairs.with_values(quantity).where(quantity > 0)
+
+
+def _worth_keeping(problem: PER, utopia: Utopia) -> SparsePairs:
+    """The baseline on contested items, less what is not worth its price, which only helps."""
+    shop, baseline = problem.shop, problem.baseline
+    if baseline is None:
+        return SparsePairs.empty(shop.shape)
+    a = shop.coefficients.at(baseline.user, baseline.item)
+    quantity = demand(a, shop.price[baseline.item], 0.0, baseline.value)
+    return baseline.with_values(quantity).where((quantity > 0) & utopia.contested[baseline.item])
+
+
+def _make_way(shop: Shop, found: SparsePairs, baseline: SparsePairs, need: Floats) -> SparsePairs:
+    keeps, rest = np.zeros(shop.shape[0], bool), found
+    for _ in range(_MOST_ROUNDS):
+        short = ~keeps & (user_surplus(shop, rest) < need * (1 - 1e-13))
+        if not short.any():
+            return rest.updated(baseline.where(keeps[baseline.user]))
+        keeps |= short
+        rest = found.where(~keeps[found.user])
+        left = (shop.supply - baseline.where(keeps[baseline.user]).item_totals()).clip(min=0)
+        share = left[rest.item] / rest.item_totals()[rest.item]
+        rest = rest.with_values(rest.value * share.clip(max=1))
+    return baseline
 
 
 def _totals(problem: PER, utopia: Utopia, explicit: SparsePairs) -> Totals:

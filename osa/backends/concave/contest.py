@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from osa.backends.concave.hessian import Hessian, merged
+from osa.backends.concave.hessian import Hessian, fill_means, merged
 from osa.backends.concave.working_set import WorkingSet, union
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.priced import inverse
@@ -19,13 +19,17 @@ from osa.sweeps.streaming import stream_chunk
 from osa.sweeps.utopia import listed, utopia_of
 from osa.sweeps.workers import Workers
 
-PAIRS_EACH = 96
+PAIRS_EACH = 192
 """The working set has room for this many pairs for each user and item."""
-LEAST_ROOM = 512
+LEAST_ROOM = 1024
 """An item may hold this many bidders, or a sixteenth of all users if that is more."""
 
 _GROUPS = 2  # streamed items are merged into this many for the Hessian
 _FAVOURITES = 8  # items that a needy user adds to the working set on each screening
+_EARLY = 3  # screenings that may drop pairs
+import os
+
+E = lambda k, d: float(os.environ.get(k, d))
 _SAFE = 0.99  # a screening also renews the cuts that have come this near their price
 
 
@@ -47,17 +51,28 @@ class Clearing:
     quantities: list[Floats]
     streamed: Positions
     streamed_surplus: Floats
+    streamed_links: Floats
     streamed_quantity: Floats
     rough: bool
 
-    def scaled(self, factor: float) -> "Clearing":
+    def drift(self, move: Floats) -> tuple[Floats, float]:
+        """How far the log shadow prices follow a `move` of log weights: each, and streamed ones."""
+        drift = np.zeros(len(self.shadow_price))
+        for items, links in zip(self.working_set.chunks, self.hessian.links, strict=False):
+            fill_means(*links, move, drift[items])
+        total = self.streamed_links.sum()
+        drift[self.streamed] = common = self.streamed_links @ move / total if total > 0 else 0.0
+        return drift, common
+
+    def scaled(self, factor: float, users: Mask) -> "Clearing":
         """The same allocation: only the ratios of weights and prices matter to it."""
         hessian = self.hessian
         return replace(
             self,
-            weight=self.weight * factor,
+            weight=np.where(users, self.weight * factor, self.weight),
             shadow_price=self.shadow_price * factor,
             unsold=self.unsold * factor,
+            streamed_links=self.streamed_links * factor,
             hessian=replace(
                 hessian, diagonal=hessian.diagonal * factor, factor=hessian.factor * factor
             ),
@@ -84,12 +99,27 @@ class Contest:
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
             pairs = pairs.with_values(shop.coefficients.at(pairs.user, pairs.item))
-        self.working_set = WorkingSet(shop, self._useful(pairs, items))
+        self._pinned = self._useful(pairs, items)
+        self._ceiling, self._sample, self._level = (
+            np.full(shop.shape[0], np.inf),
+            items[:0],
+            np.zeros(0),
+        )
+        self._overflowed, self._rounds = items[:0], 0
+        self.working_set = WorkingSet(shop, self._pinned)
 
     def open(self, weight: Floats) -> Clearing:
         """Screen and clear, knowing nothing of the prices."""
         guess = self.screen(weight, np.zeros(self.shop.shape[1]), self.items[:0])
         return self.clear(weight, guess)
+
+    def ceiling(self, shadow_price: Floats) -> Floats:
+        known = self._level > 0
+        if not known.any():
+            return self._ceiling
+        return self._ceiling * max(
+            np.median(shadow_price[self._sample[known]] / self._level[known]), 1e-300
+        )
 
     def doubt(self, clearing: Clearing) -> Floats:
         """For each item with a cut, the highest bid left out as a multiple of the shadow price."""
@@ -108,6 +138,12 @@ class Contest:
         items = np.flatnonzero(self._cut > _SAFE * shadow_price)
         if not len(items):
             return shadow_price
+        # While weights are far from right, an item can be crowded that will not be later.
+        self._rounds += 1
+        early = self._rounds <= _EARLY
+        if early:
+            self.streamed = np.setdiff1d(self.streamed, self._overflowed)
+            items = np.union1d(items, self._overflowed)
         most_each = self._most_each
         mean_each = min(
             max(PAIRS_EACH * (n_users + n_items) // len(items), LEAST_ROOM // 4), most_each
@@ -115,7 +151,7 @@ class Contest:
         options = inverse(weight), shadow_price, most_each, mean_each, len(needy) > 0
         chunks = self.workers.split(items, n_users)
         shadow_price, counts = shadow_price.copy(), np.zeros(n_items, np.int64)
-        found, favourites = [], _Favourites(needy)
+        found, favourites = [], _Favourites(needy, len(chunks))
         screens = self.workers.map(screen_chunk, self.workers.share(shop), chunks, *options)
         for chunk, screen in zip(chunks, screens, strict=True):
             self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
@@ -125,12 +161,24 @@ class Contest:
         user = np.concatenate([pairs.user for pairs in found])
         value = np.concatenate([pairs.value for pairs in found])
 
-        # Pairs are never dropped, or two working sets could take turns for ever.
-        pairs = union(self.working_set.pairs, favourites.pairs(shop))
+        self._ceiling = np.full(n_users, np.inf)
+        if len(needy) and len(items) > len(self.items) / 2:
+            self._ceiling[needy] = np.maximum(favourites.ceiling(), weight[needy] * E("BOX", 1.1))
+            self._sample = items[:: len(items) // 512 + 1]
+            self._level = shadow_price[self._sample]
+        # Later on no pair is dropped, or two working sets could take turns for ever.
+        pairs = self.working_set.pairs
+        if early:
+            kept = np.ones(n_items, bool)
+            kept[items] = False
+            pairs = union(pairs.where(kept[pairs.item]), self._pinned)
+        pairs = union(pairs, favourites.pairs(shop))
         crowded = np.isinf(self._cut)
-        if crowded.any():
-            self.streamed = np.union1d(self.streamed, np.flatnonzero(crowded))
-            self._cut[crowded] = 0
+        self._overflowed = np.flatnonzero(crowded)
+        self.streamed = np.union1d(self.streamed, self._overflowed)
+        self._cut[crowded] = 0
+        if len(self.streamed):
+            crowded[self.streamed] = True
             pairs = pairs.where(~crowded[pairs.item])
         pairs = union(pairs, SparsePairs.from_counts(counts, user, value, n_users))
         self.working_set = WorkingSet(shop, pairs)
@@ -140,7 +188,9 @@ class Contest:
         """Find each item's shadow price, starting from `guess`."""
         shop, stored, per_weight = self.shop, self.working_set, inverse(weight)
         shadow_price, sold = np.zeros((2, shop.shape[1]))
-        surplus, diagonal, streamed_surplus, streamed_quantity = np.zeros((4, shop.shape[0]))
+        surplus, diagonal, streamed_surplus, streamed_links, streamed_quantity = np.zeros(
+            (5, shop.shape[0])
+        )
         links, quantities = [], []
         threads = self.workers.local
         sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess)
@@ -161,7 +211,8 @@ class Contest:
                 streamed_quantity += stream.quantity
                 strength[k * len(strength) // len(chunks)] += stream.links
             links.append(merged(strength))
-            diagonal += strength.sum(axis=0)
+            streamed_links = strength.sum(axis=0)
+            diagonal += streamed_links
         unsold = float(shadow_price[self.items] @ (shop.supply[self.items] - sold[self.items]))
         hessian = Hessian(links, diagonal, threads)
         rough = rough and len(self.streamed) > 0
@@ -176,6 +227,7 @@ class Contest:
             quantities,
             self.streamed,
             streamed_surplus,
+            streamed_links,
             streamed_quantity,
             rough,
         )
@@ -192,20 +244,24 @@ class Contest:
 
 
 class _Favourites:
-    """The best few of the items that the chunks of a screening name for each of `users`."""
+    """The items that the chunks of a screening name for each of `users`: the best of each group."""
 
-    def __init__(self, users: Positions) -> None:
-        self.users = users
-        self.item = np.zeros((len(users), _FAVOURITES), np.int64)
-        self.appeal = np.zeros((len(users), _FAVOURITES))
+    def __init__(self, users: Positions, chunks: int) -> None:
+        self.users, self.added = users, 0
+        self.item = np.zeros((min(chunks, int(E("FAV", 32))), len(users)), np.int32)
+        self.appeal = np.zeros(self.item.shape)
 
     def add(self, item: Positions, appeal: Floats) -> None:
-        rows, worst = np.arange(len(self.users)), self.appeal.argmin(axis=1)
-        better = appeal[self.users] > self.appeal[rows, worst]
-        place, users = (rows[better], worst[better]), self.users[better]
-        self.item[place], self.appeal[place] = item[users], appeal[users]
+        group, self.added = self.added % len(self.item), self.added + 1
+        better = appeal[self.users] > self.appeal[group]
+        np.copyto(self.item[group], item[self.users], where=better, casting="same_kind")
+        np.copyto(self.appeal[group], appeal[self.users], where=better)
+
+    def ceiling(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return 1 / np.sort(self.appeal, axis=0)[int(len(self.appeal) * E("QU", 0.25))]
 
     def pairs(self, shop: Shop) -> SparsePairs:
-        row, column = np.nonzero(self.appeal)
-        user, item = self.users[row], self.item[row, column]
+        group, place = np.nonzero(self.appeal)
+        user, item = self.users[place], self.item[group, place]
         return SparsePairs.from_columns(user, item, shop.coefficients.at(user, item), shop.shape)

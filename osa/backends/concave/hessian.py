@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.compiler import vector_kernel
+from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.workers import Threads
 
 _MOST_ITERATIONS = 200
@@ -57,7 +57,7 @@ class Hessian:
             Hessian.COUNT += 1
             image = (self.times(direction) + shift * direction) * free
             curvature = direction @ image
-            if not curvature > 0:
+            if not (curvature > 0 and energy > 0):
                 break
             x += energy / curvature * direction
             residual -= energy / curvature * image
@@ -85,17 +85,32 @@ def _product(vector: Floats, links: Links) -> Floats:
     return product
 
 
-@vector_kernel
+@kernel
 def _add_product(
     starts: Positions, user: Positions, strength: Floats, vector: Floats, product: Floats
 ) -> None:
     for j in range(len(starts) - 1):
-        places = range(np.uint64(starts[j]), np.uint64(starts[j + 1]))
-        total = moment = 0.0
-        for e in places:
-            total += strength[e]
-            moment += strength[e] * vector[np.uint32(user[e])]
-        mean = moment / total if total > 0 else 0.0
-        for e in places:
-            i = np.uint32(user[e])
-            product[i] += strength[e] * (vector[i] - mean)
+        # A lone buyer competes with nobody, and their term would be nothing but rounding.
+        if starts[j + 1] - starts[j] > 1:
+            mean = _mean(starts[j], starts[j + 1], user, strength, vector)
+            for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+                i = np.uint32(user[e])
+                product[i] += strength[e] * (vector[i] - mean)
+
+
+@kernel
+def fill_means(
+    starts: Positions, user: Positions, strength: Floats, vector: Floats, means: Floats
+) -> None:
+    """How far each log shadow price moves if the log weights move by `vector`."""
+    for j in range(len(starts) - 1):
+        means[j] = _mean(starts[j], starts[j + 1], user, strength, vector)
+
+
+@vector_kernel
+def _mean(start: int, stop: int, user: Positions, strength: Floats, vector: Floats) -> float:
+    total = moment = 0.0
+    for e in range(np.uint64(start), np.uint64(stop)):
+        total += strength[e]
+        moment += strength[e] * vector[np.uint32(user[e])]
+    return moment / total if total > 0 else 0.0

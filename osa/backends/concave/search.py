@@ -22,6 +22,8 @@ from osa.sweeps.utopia import utopia_of
 _PATIENCE = 60  # steps without progress
 _POLISHED = 1 << 13  # a working set this small is solved to the last digits: it costs nothing
 _ROUGH_FROM = 1 << 26  # streamed pairs that repay compiling kernels in single precision
+from osa.backends.concave.newton import E
+
 DEBUG = os.environ.get("OSA_DEBUG")
 
 
@@ -37,7 +39,7 @@ def solve(problem: PER, settings: Settings) -> Answer:
 
 class _Search:
     def __init__(self, problem: PER, settings: Settings, depth: int = 0) -> None:
-        self.depth, self.last, self.patience = depth, None, 15 if depth else _PATIENCE
+        self.depth, self.last, self.patience = depth, None, 30 if depth else _PATIENCE
         self.t0 = perf_counter()
         self.problem, self.settings = problem, settings
         shop = problem.shop
@@ -64,8 +66,12 @@ class _Search:
         needy = np.flatnonzero((floors.need > 0) | goal.insatiable)
         guess = contest.screen(start, guess, needy)
         self.rough = len(contest.streamed) * len(start) >= _ROUGH_FROM
-        point = rescaled(goal, np.full(len(start), -np.inf), self._clear(start, guess))
+        point = self._clear(start, guess)
+        if self.cold:
+            point = rescaled(goal, np.full(len(start), -np.inf), point)
+        lowest, near, total = np.inf, 0, 0
         newton = Newton(goal, self._clear)
+        newton.ceiling = contest.ceiling
         least, waited, steps, before = np.inf, 0, 0, np.inf
         while waited < self.patience and not self.settings.out_of_time():
             self.last = point
@@ -73,9 +79,11 @@ class _Search:
             exact = not point.rough and not (doubt > 1).any()
             gap, scale = self._gap(point, exact)
             aims = floors.aims(point, tol * scale / 4)
-            now = balance(goal, aims, point)
+            now = balance(
+                goal, aims, point, np.inf if exact else contest.ceiling(point.shadow_price)
+            )
             if DEBUG:
-                print(f"{'  '*self.depth}{perf_counter()-self.t0:.3f} gap {gap:.1e} res {now.residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} doubt {(doubt>1).sum()} met {floors.met(point)} len {getattr(newton,'length',0):.2g} cg {point.hessian.COUNT} off {(np.abs(now.imbalance*point.weight)>1e-3*now.unit).sum()} zero {(point.surplus==0).sum()}")  # fmt: skip
+                print(f"{'  '*self.depth}{perf_counter()-self.t0:.3f} gap {gap:.1e} damp {newton.damping.max():.0e} res {now.residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} doubt {(doubt>1).sum()} met {floors.met(point)} len {getattr(newton,'length',0):.2g} cg {point.hessian.COUNT} off {(np.abs(now.imbalance*point.weight)>1e-3*now.unit).sum()} zero {(point.surplus==0).sum()}")  # fmt: skip
             done = now.residual <= tol**0.5 and (
                 self.depth > 0 or (gap <= tol and floors.met(point))
             )
@@ -86,24 +94,56 @@ class _Search:
                 self.best, self.best_value = point, np.inf
                 if not small or now.residual < 1e-10 or now.residual > least / 2:
                     return
+            if exact and not done and gap <= tol and now.residual <= tol**0.5:
+                near += 1
+                if near > 2 and answers.restored(
+                    self.problem, self.utopia, goal, point, self.prices, self.bound
+                ).certificate.proves(tol):
+                    return
             if exact and floors.unreachable(point):
                 raise floors.explain(contest, point, start)
-            least, waited = (now.residual, 0) if now.residual < 0.9 * least else (least, waited + 1)
-            if (doubt > 1).any() and (now.residual < 0.05 or steps >= 4):
+            off = float(
+                np.log1p(np.abs(now.imbalance * point.weight)[now.free] / now.unit[now.free]).sum()
+            )
+            dual = goal.bound(point.weight, aims, point.surplus, point.unsold)
+            better = (
+                now.residual < 0.9 * least
+                or dual < lowest - 1e-3 * min(gap, 1) * scale
+                and gap > tol
+            )
+            least, lowest, waited = (
+                min(least, now.residual),
+                min(lowest, dual),
+                0 if better else waited + 1,
+            )
+            if (doubt > 1).any() and (now.residual < 0.05 or steps >= E("STEPS", 4)):
                 guess = contest.screen(point.weight, point.shadow_price, needy)
-                point, steps = self._clear(point.weight, guess), 0
-                least = before = np.inf
+                weight = point.weight
+                if (
+                    len(needy)
+                    and not len(contest.streamed)
+                    and not len(point.streamed)
+                    and now.residual > 0
+                    and E("PRE", 0)
+                ):
+                    weight = newton.replied(
+                        point, contest.working_set, aims, weight, point.shadow_price, 0.0
+                    )
+                    if np.abs(np.log((weight + 1e-300) / (point.weight + 1e-300))).max() < 1e-3:
+                        weight = point.weight
+                    else:
+                        weight = np.minimum(weight, point.weight)
+                        guess = point.shadow_price
+                point, steps = self._clear(weight, guess), 0
+                least = lowest = before = np.inf
                 continue
             if self.rough and (now.residual < 20 * tol**0.5 or now.residual < 3e-3 or waited > 2):
                 self.rough = False
-            starving = (now.imbalance < 0) & (point.surplus == 0) & (now.curvature < np.inf)
-            stuck = now.residual > 0.9 * before or (starving[needy].any() and before > 0)
-            if stuck and point.streamed_surplus.sum() <= point.surplus.sum() / 2:
-                point, before = newton.rescue(point, aims, now), 0.0
-                aims = floors.aims(point, tol * scale / 4)
-                now = balance(goal, aims, point)
-            before = now.residual
-            point = newton.step(point, aims, now, sketched=len(contest.streamed) > 0)
+            total += 1
+            replies = (len(needy) > 0 or total > 5) and len(contest.streamed) < len(
+                contest.items
+            ) / 2
+            point = newton.step(point, aims, now, len(contest.streamed) > 0, replies)
             steps += 1
         self._gap(point, not point.rough and not (contest.doubt(point) > 1).any())
 
@@ -113,7 +153,7 @@ class _Search:
             found = answers.cleared(problem, utopia, goal, self.best, self.bound)
             if found.certificate.proves(self.settings.tol):
                 return found
-        spare = answers.fallback(problem, utopia, goal, self.prices, self.bound)
+        spare = answers.restored(problem, utopia, goal, self.last, self.prices, self.bound)
         choices = [spare] if self.best is None else [found, spare]
         feasible = [answer for answer in choices if answer.certificate.feasible]
         if not feasible:
@@ -131,8 +171,12 @@ class _Search:
         goal, warm, shop = self.goal, self.settings.warm_start, self.problem.shop
         live = goal.at_stake > 0
         weight = goal.marginal(goal.at_stake * np.where(live, 0.5, 1))
+        if E("POW", 0) and goal.insatiable.any():
+            u = goal.at_stake[live]
+            weight[live] = np.median(weight[live]) * (np.median(u) / u) ** E("POW", 0)
         if warm is None:
             warm = self._rehearsal()
+        self.cold = warm is None
         if warm is None:
             return weight, np.zeros(shop.shape[1])
         known = (warm.user > 0) & np.isfinite(warm.user) & live
