@@ -1,5 +1,7 @@
 """The `osa` command. Nothing heavy is imported until the arguments have been read."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,11 @@ from osa.data.errors import Error, InfeasibleError, InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if argv is None:
+        # The process is ours, and nearly all its objects are those of imported libraries.
+        # Searching them for cycles, above all at exit, would be a quarter of a small run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     args = parse(sys.argv[1:] if argv is None else argv)
     module, function = args.run.split(".")
     try:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from osa.data.errors import InputError
 from osa.files import limits
 from osa.files.column import PADDING, Column
 from osa.files.table import Account, Dialect, Source
@@ -13,10 +14,15 @@ from osa.files.table import Account, Dialect, Source
 
 def open_parquet(path: Path, account: Account, dialect: Dialect) -> Source:
     with pq.ParquetFile(path) as file:
-        fields = file.schema_arrow.names
+        fields, types = file.schema_arrow.names, file.schema_arrow.types
+    if not fields:
+        raise InputError(f"{path} is empty")
     names = ["" if name.startswith("__index_level_") else name.strip(PADDING) for name in fields]
 
     def fetch(chosen: Sequence[int]) -> list[Column]:
+        for at in chosen:
+            if pa.types.is_nested(types[at]) or fields.count(fields[at]) > 1:
+                raise InputError(f"{path} has several values a row in {names[at]!r}; keep one")
         table = read_parquet(path, [fields[at] for at in chosen], distinct=True)
         return [Column.from_arrow(names[at], _simple(table[fields[at]])) for at in chosen]
 
@@ -38,6 +44,9 @@ def read_parquet(path: Path, fields: list[str] | None = None, distinct: bool = F
 
 
 def _simple(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Decimals as the text that spells them, so that a long id keeps its digits."""
+    """UUIDs and decimals as the text that spells them, so that a long id keeps its digits."""
+    if isinstance(values.type, pa.BaseExtensionType):
+        text = [None if value is None else str(value) for value in values.to_pylist()]
+        return pa.chunked_array([text], pa.string())
     spelt = pa.types.is_decimal(values.type) or pa.types.is_null(values.type)
     return values.cast(pa.string()) if spelt else values

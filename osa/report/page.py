@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters["amount"] = wording.amount
+    environment.filters["basename"] = lambda file: Path(file).name  # a report gets passed around
     return environment.get_template("page.html").render(
         title=title,
         version=osa.__version__,

@@ -33,11 +33,13 @@ def findings(solution: Solution) -> list[str]:
         f"Users: {len(users):,}, of whom {unserved:,} ({share:.1%}) get nothing",
         f"Items: {len(items):,}, of which {used_up:,} are used up",
     ]
-    if "floor" in users and (floored := users[users["floor"] > 0]).size:
-        better = int((_FULL * floored["surplus"] > floored["floor"]).sum())
-        lines.append(
-            f"Baseline: {len(floored):,} users gain from it, and {better:,} of them now gain more"
-        )
+    if "utopia" in users:
+        total, ideal = (amount(users[column].sum()) for column in ("surplus", "utopia"))
+        lines.append(f"Surplus: {total} in all; {ideal} if each had the stock to themselves")
+    if "floor" in users:
+        gain, slack = users["surplus"] - users["floor"], (1 - _FULL) * users["floor"].abs()
+        better, worse = (gain > slack).sum(), (gain < -slack).sum()
+        lines.append(f"Against the baseline: {better:,} users are better off, {worse:,} worse off")
     return lines
 
 
@@ -54,9 +56,15 @@ def certificate(solution: Solution) -> list[str]:
         else f"What could still be gained is at most {solution.gap:.2g} on the scale of the "
         "objective; that is the gap."
     )
+    score = (
+        "the welfare rule's measure of all users' surplus, which is what their goods are worth to "
+        "them beyond the price"
+        if "utopia" in solution.users
+        else "the sum over all that is allocated"
+    )
     sentences = [
         f"This allocation was checked pair by pair. {limits}",
-        f"It scores {solution.objective:,.10g}, and the prices found with it prove that no "
+        f"It scores {solution.objective:,.10g}: {score}. The prices found with it prove that no "
         f"allocation within the limits can {_beat(solution)}. {closeness}",
     ]
     if solution.status != "optimal":

@@ -84,6 +84,13 @@ def test_ids_that_gaps_made_floats_are_whole_again(read):
         assert lines["item"].tolist() == ["9007199254740993", "7"]
 
 
+def test_a_parquet_column_of_lists_is_refused_only_if_it_is_needed(read):
+    log = pd.DataFrame({"user": ["a"], "item": ["x"], "price": [1.0], "tags": [["new", "red"]]})
+    assert len(read(log.to_parquet()).lines) == 1
+    with pytest.raises(osa.InputError, match="several values a row in 'tags'"):
+        read(log.to_parquet(), item="tags")
+
+
 def test_an_item_takes_its_first_name(read):
     log = read("user,item,description,price\n1,A,,1\n1,A,Mug,1\n1,,Lost,1\n1,A,damaged,1\n1,B,,1\n")
     assert log.names.to_dict() == {"A": "Mug"}
