@@ -11,22 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.certificate.record import Certificate, Prices, relative_excess, relative_gap
+from osa.certificate.record import FEASIBLE, Certificate, Prices, relative_excess, relative_gap
 from osa.data.arrays import Floats, Positions
 from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits, Market
 from osa.sweeps.allocation import Allocation, Block
 from osa.sweeps.compiler import kernel
 from osa.sweeps.listing import NOISE, Listing, limited
-from osa.sweeps.pricing import Offers, sweep
+from osa.sweeps.pricing import Offers, Sweeper
 from osa.sweeps.workers import Workers
 
 
 class Bound(NamedTuple):
-    """A bound on the market's value, and the sum of the sizes of its terms."""
+    """A bound on the market's value, the most that rounding has moved it, and the size of the
+    largest value that went into it."""
 
     value: float
-    size: float
+    rounding: float
+    money: float
 
 
 def certify(
@@ -42,10 +44,9 @@ def certify(
     if market.turns:
         market, prices = market.turned, Prices(prices.item, prices.user)
     prices = _payable(market, prices)
-    items = np.arange(len(held))
-    shared = workers.share(market)
-    offers = sweep(market, shared, workers, items, prices.user, prices.item, held + 1)
-    return judge(problem, allocation, swept_bound(market, prices, offers)[0])
+    sweeper = Sweeper(market, workers.share(market), workers, np.arange(len(held)))
+    offers = sweeper.offers(prices.user, prices.item, held + 1)
+    return judge(problem, allocation, swept_bound(market, prices.item, offers)[0])
 
 
 def judge(problem: LinearProblem, allocation: Allocation, bound: Bound) -> Certificate:
@@ -62,10 +63,11 @@ def judge(problem: LinearProblem, allocation: Allocation, bound: Bound) -> Certi
         over, under = relative_excess(load, limits.capacity), relative_excess(limits.minimum, load)
         violation = max(violation, over, under)
     total = float(surplus.sum())
-    rounding = 4 * NOISE * (bound.size + size)
-    gap = relative_gap(total, bound.value, max(abs(bound.value), size), rounding)
-    # What is within rounding of the bound must not show as passing it.
-    best = max(bound.value, total) if gap == 0 else bound.value
+    # Prices far larger than any value could hide a real gap in their rounding, so that counts.
+    excused = min(bound.rounding, FEASIBLE * bound.money * float(allocated.sum()))
+    best = bound.value + (bound.rounding - excused)
+    gap = relative_gap(total, best, max(abs(best), size), excused + 4 * NOISE * size)
+    best = best if gap else total
     sign = problem.sign
     objective, best = sign * total + 0.0, sign * best + 0.0
     return Certificate(objective, best, gap, violation, sign * surplus + 0.0, taken, allocated)
@@ -79,36 +81,26 @@ def listed_bound(market: Market, prices: Prices) -> Bound:
     prices = _payable(market, prices)
     users, items = _reachable(market)
     rents = _rents(limited(listing, market.users, market.items), prices.user, prices.item)
-    return _total(_paid(prices.user, users), _paid(prices.item, items) + rents)
+    return _total(listing, _paid(prices.user, users), _paid(prices.item, items) + rents)
 
 
-def swept_bound(market: Market, prices: Prices, offers: Offers) -> tuple[Bound, Floats]:
-    """The bound from a sweep at these prices, and the item prices that attain it.
+def swept_bound(market: Market, item_price: Floats, offers: Offers) -> tuple[Bound, Floats]:
+    """The bound from a sweep, and the item prices that attain it.
 
     No pair that the sweep left out may gain, so an item's price is raised to cover those, or to
     cover every pair if that is cheaper.
     """
     users, items = _reachable(market)
-    covering = np.maximum(prices.item, offers.unlisted), np.maximum(prices.item, offers.best)
+    covering = np.maximum(item_price, offers.unlisted), np.maximum(item_price, offers.best)
     partly, wholly = (
-        _paid(price, items) + _rents(offers.listing, prices.user, price) for price in covering
+        _paid(price, items) + _rents(offers.listing, offers.user_price, price) for price in covering
     )
-    bound = _total(_paid(prices.user, users), np.minimum(partly, wholly))
+    bound = _total(offers.listing, _paid(offers.user_price, users), np.minimum(partly, wholly))
     return bound, np.where(partly < wholly, *covering)
 
 
 def _payable(market: Market, prices: Prices) -> Prices:
-    """The nearest prices that pay only for limits that exist."""
-    return Prices(
-        *(
-            np.clip(
-                np.nan_to_num(price, posinf=0, neginf=0),
-                np.where(limits.minimum > 0, -np.inf, 0),
-                np.where(limits.capacity < np.inf, np.inf, 0),
-            )
-            for price, limits in ((prices.user, market.users), (prices.item, market.items))
-        )
-    )
+    return Prices(market.users.payable(prices.user), market.items.payable(prices.item))
 
 
 def _reachable(market: Market) -> tuple[Limits, Limits]:
@@ -126,9 +118,10 @@ def _paid(price: Floats, limits: Limits) -> Floats:
     return price * np.where(price > 0, limits.capacity, limits.minimum)
 
 
-def _total(*parts: Floats) -> Bound:
+def _total(listing: Listing, *parts: Floats) -> Bound:
     terms = np.concatenate(parts)
-    return Bound(float(terms.sum()), float(np.abs(terms).sum()))
+    money = max(listing.value.max(initial=0), -listing.value.min(initial=0))
+    return Bound(float(terms.sum()), 4 * NOISE * float(np.abs(terms).sum()), float(money))
 
 
 @kernel

@@ -53,6 +53,11 @@ class Limits:
     def take(self, positions: Positions) -> "Limits":
         return Limits(self.minimum[positions], self.capacity[positions])
 
+    def payable(self, price: Floats) -> Floats:
+        """The nearest prices that pay only for limits that exist."""
+        low, high = np.where(self.minimum > 0, -np.inf, 0), np.where(self.capacity < np.inf, np.inf, 0)
+        return np.where(np.isfinite(price), price, 0.0).clip(low, high)
+
     def times(self, share: float) -> "Limits":
         return Limits(self.minimum * share, self.capacity * share)
 

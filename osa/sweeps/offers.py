@@ -7,31 +7,26 @@ import numpy as np
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, SparsePairs
 from osa.problems.market import Market, RatedPairs
-from osa.sweeps.compiler import kernel, vector_kernel
+from osa.sweeps.compiler import bare_kernel, kernel, vector_kernel
 from osa.sweeps.product import Tiles, aligned, read_tile, tiles_of
 
 _GROUP = 32  # items that share one pass over the users' factors
-_HEIGHT, _WIDTH = 8, 256  # a tile, with its users' factors, fits the first cache
+_HEIGHT, _WIDTH = 8, 512  # of a tile
 _SLOP = 2.0**-21  # a few float32 roundings
 _F = np.float32
-
-
-class _Best(NamedTuple):
-    """For each item a heap of offers, worst first, and the users barred from it."""
-
-    margin: Floats
-    user: Positions
-    value: Floats
-    barred_starts: Positions
-    barred_user: Positions
+_PER_NAT = 2**23 / np.log(2)  # what multiplying a float32 by e adds to its bits
 
 
 class _Link(NamedTuple):
-    """What turns a float32 rating into a bound on a value, and the float64 factors behind it."""
+    """How ratings become values. `error` bounds that of each item's float32 ratings.
+
+    Stored ratings are the rows of `item_factors`, and then there are no `user_factors`.
+    """
 
     scale: Floats
     offset: Floats
     error: Floats
+    low_price: Floats
     user_factors: Floats
     item_factors: Floats
 
@@ -44,24 +39,23 @@ def best_offers(
     A margin is a pair's value less its user's price. Returns the users and the values, each
     `(items, count)` and in no order. A user of -1 is no offer.
     """
-    values, shape = market.values, (len(items), count)
+    values = market.values
     exceptions = market.capacity.exceptions.of_items(items)
     barred = exceptions.where(exceptions.value == 0)
-    margin = np.repeat(floor[items], count).reshape(shape)
-    best = _Best(margin, np.full(shape, -1, np.int32), np.zeros(shape), barred.starts, barred.user)
-    width = _WIDTH
     if isinstance(values, RatedPairs):
-        tiles, tile = tiles_of(values.rating, items, _F), aligned((_HEIGHT, width), _F)
-        with np.errstate(over="ignore"):
-            low_price = (user_price * (1 - _SLOP * np.sign(user_price))).astype(_F)
-        _scan_ratings(tiles, tile, _link(values, items), user_price, low_price, best)
+        tiles, link = tiles_of(values.rating, items, _F), _link(values, items, user_price)
     else:
         assert not isinstance(values, SparsePairs)
-        _scan_values(tiles_of(values, items), aligned((_HEIGHT, width)), user_price, best)
-    return best.user, best.value
+        tiles, link = tiles_of(values, items), None
+    tile = aligned((_HEIGHT, _WIDTH), tiles.rows.dtype)
+    margin, user = np.repeat(floor[items], count), np.full(len(items) * count, -1, np.int32)
+    _scan(tiles, tile, link, user_price, barred.starts, barred.user, margin, user)
+    value, found = np.zeros(len(user)), np.flatnonzero(user >= 0)
+    value[found] = values.at(user[found], items[found // count])
+    return user.reshape(-1, count), value.reshape(-1, count)
 
 
-def _link(values: RatedPairs, items: Positions) -> _Link:
+def _link(values: RatedPairs, items: Positions, user_price: Floats) -> _Link:
     rating = values.rating
     if isinstance(rating, DensePairs):
         users, rows = np.zeros((0, 0)), rating.block(items)
@@ -70,115 +64,113 @@ def _link(values: RatedPairs, items: Positions) -> _Link:
         assert isinstance(rating, FactorPairs)
         users, rows = rating.user_factors, rating.item_factors[items]
         size = np.abs(rows) @ values.largest_factors * rows.shape[1]
-    return _Link(values.scale[items], values.offset[items], _SLOP * size, users, rows)
+    with np.errstate(over="ignore"):
+        low_price = (user_price * (1 - _SLOP * np.sign(user_price))).astype(_F)
+    return _Link(values.scale[items], values.offset[items], _SLOP * size, low_price, users, rows)
 
 
-@kernel
-def _scan_values(tiles: Tiles, tile: Floats, user_price: Floats, best: _Best) -> None:
-    flags = np.zeros(tile.shape[1], np.uint8)
-    words = flags.view(np.uint64)
-    for first_item, first_user in _corners(len(best.user), len(user_price), tile.shape[1]):
-        read_tile(tiles, first_item, first_user, tile)
-        price = user_price[first_user : first_user + tile.shape[1]]
-        for j in range(first_item, min(first_item + _HEIGHT, len(best.user))):
-            row, least, hits = tile[j - first_item], best.margin[j, 0], False
-            for i in range(len(price)):
-                flags[i] = hit = row[i] - price[i] > least
-                hits |= hit
-            if not hits:
-                continue
-            for step in range(len(words)):
-                word = (step + j) & (len(words) - 1)
-                if words[word]:
-                    for i in range(8 * word, min(8 * word + 8, len(price))):
-                        if row[i] - price[i] > best.margin[j, 0]:
-                            _offer(best, j, first_user + i, row[i], row[i] - price[i])
-
-
-@kernel
-def _scan_ratings(
-    tiles: Tiles, tile: Floats, link: _Link, user_price: Floats, low_price: Floats, best: _Best
+@vector_kernel
+def _scan(
+    tiles: Tiles,
+    tile: Floats,
+    link: _Link | None,
+    user_price: Floats,
+    barred_starts: Positions,
+    barred_user: Positions,
+    margins: Floats,
+    users: Positions,
 ) -> None:
-    """Screen in float32, and value in float64 the few pairs that pass.
+    """Keep a heap of offers for each item. Ratings are screened in float32, and valued in float64.
 
-    A value is `top - 2 scale / (1 + exp(rating))`, so a margin beats `least` only if
-    `(top - least - price) (1 + exp(rating)) > 2 scale`. A float's bits, read as a whole number,
-    are nearly its logarithm, which bounds the exponential from above with one product.
+    Items start at different users, so that ties are spread over them all.
     """
-    flags = np.zeros(tile.shape[1], np.uint8)
+    n_items, n_users = len(barred_starts) - 1, len(user_price)
+    count, columns = len(users) // n_items, -(-n_users // _WIDTH)
+    flags = np.zeros(_WIDTH, np.uint8)
     words = flags.view(np.uint64)
-    for first_item, first_user in _corners(len(best.user), len(user_price), tile.shape[1]):
-        read_tile(tiles, first_item, first_user, tile)
-        price = low_price[first_user : first_user + tile.shape[1]]
-        for j in range(first_item, min(first_item + _HEIGHT, len(best.user))):
-            row, scale, offset = tile[j - first_item], link.scale[j], link.offset[j]
-            spare = scale + offset - best.margin[j, 0]
-            spare, need = _F(spare + _SLOP * abs(spare)), _F(2 * scale * (1 - _SLOP))
-            if not _screen(row, price, _F(link.error[j] + 1e-4), spare, need, flags):
-                continue
-            for step in range(len(words)):
-                word = (step + j) & (len(words) - 1)
-                if words[word]:
-                    for i in range(8 * word, min(8 * word + 8, len(price))):
-                        if flags[i]:
-                            value = scale * np.tanh(_rating(link, j, first_user + i) / 2) + offset
-                            margin = value - user_price[first_user + i]
-                            if margin > best.margin[j, 0]:
-                                _offer(best, j, first_user + i, value, margin)
+    for step in range(-(-n_items // _GROUP) * columns):
+        group, first = step // columns * _GROUP, (step + step // columns) % columns * _WIDTH
+        price = user_price[first : first + _WIDTH]
+        if link is not None:
+            low_price = link.low_price[first : first + _WIDTH]
+        for j in range(group, min(group + _GROUP, n_items)):
+            if j % _HEIGHT == 0:
+                read_tile(tiles, j, first, tile)
+            row, heap, least, hits = j % _HEIGHT, j * count, margins[j * count], False
+            if link is None:
+                for i in range(len(price)):
+                    hits |= tile[row, i] - price[i] > least
+                for i in range(len(price) if hits else 0):
+                    flags[i] = tile[row, i] - price[i] > least
+            else:
+                scale, top = link.scale[j], link.scale[j] + link.offset[j]
+                shift = _F(127 * 2**23 + _PER_NAT * (link.error[j] + 1e-4))
+                spare, need = _rounded_up(top - least), _F(2 * scale * (1 - _SLOP))
+                for i in range(len(price)):
+                    hits |= _may_beat(tile[row, i], low_price[i], shift, spare, need)
+                for i in range(len(price) if hits else 0):
+                    flags[i] = _may_beat(tile[row, i], low_price[i], shift, spare, need)
+            for turn in range(len(words) if hits else 0):
+                word = (turn + 2 * j) % (_WIDTH // 8)
+                for i in range(8 * word, min(8 * word + 8, len(price)) if words[word] else 0):
+                    if link is None:
+                        margin = tile[row, i] - price[i]
+                    elif _may_beat(tile[row, i], low_price[i], shift, spare, need):
+                        rating = link.item_factors[j, 0 if len(link.user_factors) else first + i]
+                        if len(link.user_factors):
+                            rating = 0.0
+                            for k in range(link.user_factors.shape[1]):
+                                rating += link.item_factors[j, k] * link.user_factors[first + i, k]
+                        margin = top - 2 * scale / (1 + np.exp(rating)) - price[i]
+                    else:
+                        continue
+                    if margin > least and not _among(
+                        first + i, barred_user, barred_starts[j], barred_starts[j + 1]
+                    ):
+                        least = keep_best(margins, users, heap, heap + count, margin, first + i)
+                        if link is not None:
+                            spare = _rounded_up(top - least)
 
 
 @vector_kernel
-def _screen(
-    row: Floats, price: Floats, error: float, spare: float, need: float, flags: Positions
-) -> bool:
-    hits = False
-    for i in range(len(price)):
-        rating = row[i] + error
-        rating = rating if rating < _F(80) else _F(80)
-        rating = rating if rating > _F(-80) else _F(-80)
-        bits = np.int32(rating * _F(2**23 / np.log(2)) + _F(127 * 2**23))
-        flags[i] = hit = (spare - price[i]) * (_F(1) + np.int32(bits).view(_F)) >= need
-        hits |= hit
-    return hits
+def _may_beat(rating: float, price: float, shift: float, spare: float, need: float) -> bool:
+    """A value is `top - 2 scale / (1 + exp(rating))`, so its margin beats `least` only if
+    `(top - least - price) (1 + exp(rating)) > 2 scale`.
 
-
-@vector_kernel
-def _rating(link: _Link, j: int, i: int) -> float:
-    if len(link.user_factors) == 0:
-        return link.item_factors[j, i]
-    total = 0.0
-    for k in range(link.user_factors.shape[1]):
-        total += link.item_factors[j, k] * link.user_factors[i, k]
-    return total
+    A float's bits, read as a whole number, are nearly its logarithm. That bounds the exponential
+    from above, to within 6%, with one product.
+    """
+    bits = rating * _F(_PER_NAT) + shift
+    bits = bits if bits < _F(2e9) else _F(2e9)
+    bits = bits if bits > _F(0) else _F(0)
+    return (spare - price) * (_F(1) + np.int32(bits).view(_F)) >= need
 
 
 @kernel
-def _corners(n_items: int, n_users: int, width: int) -> list[tuple[int, int]]:
-    """Every tile. Groups of items start at different users, so that ties spread over them all."""
-    columns, corners = -(-n_users // width), []
-    for group in range(0, n_items, _GROUP):
-        for step in range(columns):
-            for first_item in range(group, min(group + _GROUP, n_items), _HEIGHT):
-                corners.append((first_item, (step + group // _GROUP) % columns * width))
-    return corners
+def _rounded_up(number: float) -> np.float32:
+    return _F(number + _SLOP * abs(number))
 
 
-@kernel
-def _offer(best: _Best, j: int, user: int, value: float, margin: float) -> None:
-    """Put an offer in place of the item's worst, unless the pair is barred."""
-    low, high = best.barred_starts[j], best.barred_starts[j + 1]
+@bare_kernel
+def _among(user: int, users: Positions, low: int, high: int) -> bool:
+    end = high
     while low < high:
         middle = (low + high) >> 1
-        if best.barred_user[middle] == user:
-            return
-        low, high = (middle + 1, high) if best.barred_user[middle] < user else (low, middle)
-    margins, users, values = best.margin, best.user, best.value
-    slot, count = 0, margins.shape[1]
-    while 2 * slot + 1 < count:
-        child = 2 * slot + 1
-        child += child + 1 < count and margins[j, child + 1] < margins[j, child]
-        if margins[j, child] >= margin:
+        low, high = (middle + 1, high) if users[middle] < user else (low, middle)
+    return low < end and users[low] == user
+
+
+@bare_kernel
+def keep_best(
+    keys: Floats, labels: Positions, first: int, end: int, key: float, label: int
+) -> float:
+    """Put an entry in place of the least of the heap `first:end`. Returns the new least."""
+    slot = first
+    while 2 * slot - first + 1 < end:
+        child = 2 * slot - first + 1
+        child += keys[min(child + 1, end - 1)] < keys[child]
+        if keys[child] >= key:
             break
-        margins[j, slot], users[j, slot] = margins[j, child], users[j, child]
-        values[j, slot], slot = values[j, child], child
-    margins[j, slot], users[j, slot], values[j, slot] = margin, user, value
+        keys[slot], labels[slot], slot = keys[child], labels[child], child
+    keys[slot], labels[slot] = key, label
+    return keys[first]

@@ -1,65 +1,126 @@
 """Run the sweep for offers over many items, each of which asks for its own number."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from osa.data.arrays import Floats, Positions
 from osa.problems.market import Market
+from osa.sweeps.compiler import kernel
 from osa.sweeps.listing import Listing, limited
-from osa.sweeps.offers import best_offers
+from osa.sweeps.offers import best_offers, keep_best
 from osa.sweeps.workers import Workers
+
+_BATCHES = 16
 
 
 class Offers(NamedTuple):
-    """The pairs found, each item's `best` margin, and the most that one of its others can have."""
+    """The pairs found. At `user_price`, no margin of an item is above its `best`, and none but
+    those of the pairs found is above its `unlisted`."""
 
     listing: Listing
+    user_price: Floats
     best: Floats
     unlisted: Floats
 
 
-def sweep(
-    market: Market,
-    shared: Any,
-    workers: Workers,
-    items: Positions,
-    user_price: Floats,
-    floor: Floats,
-    counts: Positions,
-) -> Offers:
-    """About `counts[k]` offers above `floor[k]` for `items[k]`, which is item `k` of the result.
+class Rationing(NamedTuple):
+    """Once more than `slots[i]` items would rather have user `i` than a pair with their `held`
+    margin, that user's price rises for the rest of the sweep.
 
-    `shared` is the workers' handle on the market.
+    Otherwise a few users whose prices are too low would fill every item's list.
     """
-    m, n = market.shape
-    user_price = np.where(market.users.capacity > 0, user_price, np.inf)
-    floors = np.zeros(n)
-    floors[items] = floor
-    # Few distinct counts keep the sweep in few pieces.
-    counts = np.minimum(2 ** np.ceil(np.log2(counts)).astype(np.int64), m)
-    starts = np.append(0, np.cumsum(counts))
-    user, value = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    for count in np.unique(counts).tolist():
-        group = np.flatnonzero(counts == count)
-        chunks = workers.split(items[group], m)
-        done = 0
-        for found in workers.map(best_offers, shared, chunks, user_price, floors, count):
-            places = starts[group[done : done + len(found[0])], None] + np.arange(count)
-            user[places], value[places] = found
-            done += len(places)
-    offered = user >= 0
-    margin = np.where(offered, value - user_price[user], -np.inf)
-    best = np.maximum.reduceat(margin, starts[:-1])
-    least = np.where(counts < m, np.minimum.reduceat(margin, starts[:-1]), -np.inf)
-    starts = np.append(0, np.cumsum(offered))[starts]
-    listing = listing_of(market, items, starts, user[offered], value[offered])
-    return Offers(listing, np.maximum(best, floor), np.maximum(least, floor))
+
+    held: Floats
+    slots: Positions
 
 
-def listing_of(
-    market: Market, items: Positions, starts: Positions, user: Positions, value: Floats
-) -> Listing:
-    """Add to some pairs of `items` their capacities."""
-    capacity = market.capacity.at(user, np.repeat(items, np.diff(starts)))
-    return limited(Listing(starts, user, value, capacity), market.users, market.items.take(items))
+@dataclass(frozen=True, eq=False)
+class Sweeper:
+    """Sweeps `items` of a market, which are numbered from 0 in all that goes in or comes out."""
+
+    market: Market
+    shared: Any
+    workers: Workers
+    items: Positions
+
+    def offers(
+        self, user_price: Floats, floor: Floats, counts: Positions, ration: Rationing | None = None
+    ) -> Offers:
+        """Each item's best pairs with a margin above its `floor`: `counts` of them, or a few more."""
+        m, n = self.market.shape[0], len(self.items)
+        present = self.market.users.capacity > 0
+        price = np.where(present, user_price, np.inf)
+        # Few distinct counts keep the sweep in few pieces.
+        counts = np.minimum(2 ** np.ceil(np.log2(counts)).astype(np.int64), m)
+        starts = np.append(0, np.cumsum(counts))
+        user, value, unlisted = np.empty(starts[-1], np.int32), np.empty(starts[-1]), floor.copy()
+        batches = 1 if ration is None else _BATCHES
+        if ration is not None:
+            ends, bids = np.append(0, np.cumsum(ration.slots)), np.repeat(price, ration.slots)
+        floors = np.zeros(self.market.shape[1])
+        floors[self.items] = floor
+        for batch in range(batches):
+            for rows, *found in self._map(np.arange(batch, n, batches), counts, price, floors):
+                _store(rows, *found, price, starts, user, value, unlisted)
+                if ration is not None:
+                    _outbid(*found, ration.held[rows], ends, bids, np.empty(len(bids), np.int32))
+            if ration is not None:
+                price = bids[ends[:-1]]
+        offered = user >= 0
+        best = np.maximum.reduceat(np.where(offered, value - price[user], -np.inf), starts[:-1])
+        starts = np.append(0, np.cumsum(offered))[starts]
+        listing = self.listing(starts, user[offered], value[offered])
+        price = np.where(present, price, user_price)
+        return Offers(listing, price, np.maximum(best, unlisted), unlisted)
+
+    def listing(self, starts: Positions, user: Positions, value: Floats) -> Listing:
+        """The pairs with their capacities."""
+        market = self.market
+        capacity = market.capacity.at(user, np.repeat(self.items, np.diff(starts)))
+        listing = Listing(starts, user, value, capacity)
+        return limited(listing, market.users, market.items.take(self.items))
+
+    def _map(
+        self, rows: Positions, counts: Positions, *vectors: Floats
+    ) -> Iterator[tuple[Positions, Positions, Floats]]:
+        for count in np.unique(counts[rows]).tolist():
+            group = rows[counts[rows] == count]
+            chunks = self.workers.split(self.items[group], self.market.shape[0])
+            for user, value in self.workers.map(best_offers, self.shared, chunks, *vectors, count):
+                yield group[: len(user)], user, value
+                group = group[len(user) :]
+
+
+@kernel
+def _store(
+    rows: Positions,
+    found: Positions,
+    found_value: Floats,
+    price: Floats,
+    starts: Positions,
+    user: Positions,
+    value: Floats,
+    unlisted: Floats,
+) -> None:
+    for row, j in enumerate(rows):
+        least = np.inf if found.shape[1] < len(price) else -np.inf
+        for k in range(found.shape[1]):
+            i = user[starts[j] + k] = found[row, k]
+            value[starts[j] + k] = found_value[row, k]
+            least = min(least, found_value[row, k] - price[i] if i >= 0 else -np.inf)
+        unlisted[j] = max(unlisted[j], least)
+
+
+@kernel
+def _outbid(
+    user: Positions, value: Floats, held: Floats, ends: Positions, bids: Floats, unused: Positions
+) -> None:
+    """Keep each user's highest bids: the prices at which items would still switch to them."""
+    for j in range(len(user)):
+        for k in range(user.shape[1]):
+            i, bid = user[j, k], value[j, k] - held[j]
+            if i >= 0 and bid > bids[ends[i]]:
+                keep_best(bids, unused, ends[i], ends[i + 1], bid, 0)

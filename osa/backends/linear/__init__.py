@@ -5,9 +5,9 @@ import numpy as np
 from osa.backends.answer import Answer, Settings
 from osa.backends.linear.filling import fill
 from osa.backends.linear.listed import solve_listed
-from osa.backends.linear.scaling import Shortage
+from osa.backends.linear.balancing import Shortage
 from osa.backends.linear.swept import rounds
-from osa.backends.linear.working_set import WorkingSet, move_rents, trim
+from osa.backends.linear.working_set import WorkingSet, item_margins, shadow_prices, trim
 from osa.certificate.linear import judge, listed_bound, swept_bound
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
@@ -17,6 +17,7 @@ from osa.problems.lending import Lending
 from osa.problems.linear import LinearProblem
 from osa.sweeps.allocation import Explicit
 from osa.sweeps.listing import Listing, limited, turned
+from osa.sweeps.pricing import Sweeper
 
 _EXACT = 1 << 22  # with no more pairs than this, sweeps are so cheap that they go on to the optimum
 
@@ -60,7 +61,8 @@ def _listed(problem: LinearProblem, settings: Settings) -> Answer:
     if market.turns:
         listing, users, items = turned(listing, stored.n_users), items, users
     pairs = solve_listed(listing, users, items, _warm(problem, settings), settings)
-    allocation, prices = _read(problem, pairs, settings)
+    prices = Prices(pairs.user_price, item_margins(pairs, noise=0).item_price())
+    allocation, prices = _read(problem, pairs, prices, settings)
     certificate = judge(problem, allocation, listed_bound(market, prices))
     settings.report(certificate.gap)
     return Answer(allocation, prices, certificate)
@@ -68,12 +70,12 @@ def _listed(problem: LinearProblem, settings: Settings) -> Answer:
 
 def _swept(problem: LinearProblem, settings: Settings) -> Answer:
     market = problem.market.turned if problem.market.turns else problem.market
-    shared, items = settings.workers.share(market), np.arange(market.shape[1])
+    workers = settings.workers
+    sweeper = Sweeper(market, workers.share(market), workers, np.arange(market.shape[1]))
     tol = settings.tol if problem.n_pairs > _EXACT else 0
-    for pairs, offers in rounds(market, shared, items, _warm(problem, settings), settings):
-        prices = Prices(pairs.user_price, pairs.item_price)
-        bound, pairs.item_price[:] = swept_bound(market, prices, offers)
-        allocation, prices = _read(problem, pairs, settings)
+    for pairs, item_price, offers in rounds(sweeper, _warm(problem, settings), settings):
+        bound, item_price = swept_bound(market, item_price, offers)
+        allocation, prices = _read(problem, pairs, Prices(offers.user_price, item_price), settings)
         answer = Answer(allocation, prices, judge(problem, allocation, bound))
         settings.report(answer.certificate.gap)
         if answer.certificate.proves(tol) or settings.out_of_time():
@@ -90,17 +92,17 @@ def _warm(problem: LinearProblem, settings: Settings) -> Floats | None:
     return np.where(known, price, np.median(price[known])) if known.any() else None
 
 
-def _read(problem: LinearProblem, pairs: WorkingSet, settings: Settings) -> tuple[Explicit, Prices]:
+def _read(problem: LinearProblem, pairs: WorkingSet, prices: Prices, settings: Settings) -> tuple[Explicit, Prices]:
     """The allocation and the prices, turned back if the market was turned."""
     if settings.out_of_time():
         trim(pairs)
     places = np.flatnonzero(pairs.quantity)
     sides = pairs.user[places], pairs.item_of(places)
-    prices = move_rents(pairs)
+    prices = shadow_prices(pairs, prices)
     if problem.market.turns:
-        sides, prices = sides[::-1], prices[::-1]
+        sides, prices = sides[::-1], Prices(prices.item, prices.user)
     quantities = SparsePairs.from_columns(*sides, pairs.quantity[places], problem.market.shape)
-    return Explicit(quantities), Prices(*prices)
+    return Explicit(quantities), prices
 
 
 def _explained(problem: LinearProblem, shortage: Shortage) -> InfeasibleError:

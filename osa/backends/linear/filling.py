@@ -1,8 +1,8 @@
-"""Lending: when a pair's value depends on its item alone, filling items best first is optimal.
+"""Lending: when a pair's value depends on its listing alone, funding the best first is optimal.
 
-An item may reroute the money of those before it, so long as each keeps its total. If its search
-finds no lender with money left, then nothing later can draw on any lender or item that the search
-met. They are closed, and one more unit of money among them is worth this item's value.
+A listing may reroute the loans of those before it, so long as each keeps its total. It does so
+along shortest paths to lenders with money left. Whatever has no such path never will, and is
+closed: one more unit of money there is worth the value of the listing then being funded.
 """
 
 from typing import NamedTuple
@@ -12,191 +12,199 @@ import numpy as np
 from osa.backends.answer import Settings
 from osa.backends.linear.pushing import DUST
 from osa.certificate.record import Prices
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.compiler import kernel
+from osa.sweeps.compiler import bare_kernel
 
-_CLOSED = np.iinfo(np.int64).max
-_LONGEST_CALL = 1 << 24  # bids that the kernel reads before Python may look at the clock
-
-
-class _Book(NamedTuple):
-    """The bids, what each has lent, and what each lender and listing has left."""
-
-    starts: Positions
-    user: Positions
-    amount: Floats
-    lent: Floats
-    money: Floats
-    need: Floats
+_CLOSED = 1 << 30
+_SHARES = 1.0, 0.75, 0.55, 0.4, 0.25
+WORK = 1  # times that each bid is read, on average, before all distances are measured anew
+_PROBE = 512  # arcs that a listing reads before it first asks whether any money is in reach
+_SLOT, _HEAD = 0, 1
 
 
-class _Search(NamedTuple):
-    """Each lender's loans, and the tree of the latest search.
+class _Graph(NamedTuple):
+    """Nodes are the listings and then the lenders. Node `v` owns `arcs[first[v]:last[v]]`.
 
-    Lender `i` owns `loans[first[i]:last[i]]`: rows of a bid and its listing. A node's `seen` is
-    the latest search that met it, and its `path` is the bid and the node that led there.
+    An arc is a head and a slot of `room`: `2 k` for what bid `k` can still lend, and `2 k + 1`
+    for what it has lent. `left` is what a listing needs, or a lender has. `distance` is at most
+    the arcs to a lender with money, and no arc before `cursor` leads nearer to one.
     """
 
     first: Positions
     last: Positions
-    turn: Positions
-    loans: Positions
-    listed: Positions
-    user_seen: Positions
-    item_seen: Positions
-    user_path: Positions
-    item_path: Positions
-    met_users: Positions
-    met_items: Positions
-    user_level: Floats
-    item_level: Floats
+    arcs: Positions
+    room: Floats
+    left: Floats
+    distance: Positions
+    cursor: Positions
+    level: Floats
+    queue: Positions
 
 
 def fill(
     bids: SparsePairs, value: Floats, budget: Floats, size: Floats, settings: Settings
 ) -> tuple[Floats, Prices]:
-    """The quantity of each bid, and the prices, for items of the given `value` and `size`."""
-    (m, n), count = bids.shape, len(bids.user)
+    """The quantity of each bid, and the prices, for listings of the given `value` and `size`."""
+    n, nodes = len(size), len(size) + len(budget)
     order = np.argsort(-value, kind="stable")[: np.count_nonzero(value > 0)]
-    book = _Book(bids.starts, bids.user, bids.value, np.zeros(count), budget.copy(), size.copy())
-    # The items that the money would reach if bids were no obstacle.
-    funded = order[: np.searchsorted(np.cumsum(size[order]), budget.sum()) + 1]
-    ahead, first = np.zeros(m), np.zeros(m + 1, np.int64)
-    _tally(book, funded, ahead, first[1:])
-    first = np.cumsum(first)
-    search = _Search(
-        first,
-        first[:-1].copy(),
-        first[:-1].copy(),
-        np.empty((count, 2), np.int32),
-        np.zeros(count, np.uint8),
-        *(np.zeros(length, np.int64) for length in (m, n)),
-        *(np.empty((length, 2), np.int32) for length in (m, n)),
-        *(np.empty(length, np.int32) for length in (m, n)),
-        np.zeros(m),
-        np.zeros(n),
-    )
-    done = searches = 0
-    while done < len(order) and not settings.out_of_time():
-        done, searches = _fill(book, search, order, value, size, ahead, done, searches)
-    return book.lent, Prices(search.user_level, np.maximum(value - search.item_level, 0))
+    first, last, cursor, queue = np.zeros((4, nodes), np.int64)
+    arcs, room = np.empty((2 * bids.size, 2), np.uint32), np.empty(2 * bids.size)
+    left, distance = np.append(size, budget), np.zeros(nodes, np.int32)
+    graph = _Graph(first, last, arcs, room, left, distance, cursor, np.zeros(nodes), queue)
+    # Were bids no obstacle, the money would fund just these.
+    funded, ahead = np.zeros(n, bool), np.zeros(nodes)
+    funded[order[: np.searchsorted(np.cumsum(size[order]), budget.sum()) + 1]] = True
+    _lay_out(graph, bids.starts, bids.user, bids.value, funded, ahead)
+    done, work = 0, int(WORK * (bids.size + nodes))
+    while not settings.out_of_time():
+        done = _fill(graph, order, value, size, ahead, done, work)
+        if done == len(order):
+            break
+        _measure(graph, n, value[order[done]])
+    return room[1::2].copy(), Prices(graph.level[n:], np.maximum(value - graph.level[:n], 0))
 
 
-@kernel
-def _tally(book: _Book, funded: Positions, ahead: Floats, degree: Positions) -> None:
-    for i in book.user:
-        degree[i] += 1
-    for j in funded:
-        for k in range(book.starts[j], book.starts[j + 1]):
-            ahead[book.user[k]] += min(book.amount[k], book.need[j])
+@bare_kernel
+def _lay_out(
+    graph: _Graph, starts: Positions, user: Positions, amount: Floats, funded: Mask, ahead: Floats
+) -> None:
+    """Write the listings' arcs, keep places for the lenders', and add up their bids `ahead`."""
+    first, last, arcs, room, left = graph[:5]
+    n = len(funded)
+    for j in range(n):
+        first[j] = last[j] = starts[j]
+        for k in range(starts[j], starts[j + 1]):
+            v = n + user[k]
+            arcs[k, _SLOT], arcs[k, _HEAD], room[2 * k], room[2 * k + 1] = 2 * k, v, amount[k], 0.0
+            ahead[v] += min(amount[k], left[j]) if funded[j] else 0.0
+            last[v] += 1
+    total = len(user)
+    for v in range(n, len(first)):
+        first[v], last[v], total = total, total, total + last[v]
+    for v in range(len(first)):
+        graph.cursor[v] = first[v]
 
 
-@kernel
+@bare_kernel
+def _start(graph: _Graph, j: int, ahead: Floats) -> None:
+    """Borrow first from lenders with much money for their bids ahead, which saves rerouting."""
+    first, last, arcs, room, left, distance = graph[:6]
+    size, last[j], distance[j] = left[j], first[j + 1], 1
+    for share in _SHARES:
+        for a in range(first[j], last[j] if left[j] else 0):
+            v = arcs[a, _HEAD]
+            moved = min(room[2 * a], left[v], left[j]) if left[v] > share * ahead[v] else 0.0
+            room[2 * a] -= moved
+            room[2 * a + 1] += moved
+            left[v] -= moved
+            left[j] -= moved
+    for a in range(first[j], last[j]):
+        v = arcs[a, _HEAD]
+        ahead[v] -= min(room[2 * a] + room[2 * a + 1], size)
+        arcs[last[v], _SLOT], arcs[last[v], _HEAD] = 2 * a + 1, j
+        last[v] += 1
+
+
+@bare_kernel
 def _fill(
-    book: _Book,
-    search: _Search,
-    order: Positions,
-    value: Floats,
-    size: Floats,
-    ahead: Floats,
-    done: int,
-    searches: int,
-) -> tuple[int, int]:
-    starts, user, amount, lent, money, need = book
-    first, last, turn, loans, listed, user_seen, item_seen, user_path, item_path = search[:9]
-    met_users, met_items, user_level, item_level = search[9:]
-    work = 0
-    while done < len(order) and work < _LONGEST_CALL:
-        s = order[done]
-        if item_seen[s] == 0:
-            # Lenders with much money for the bids still ahead go first, which saves rerouting.
-            for share in 1.0, 0.75, 0.55, 0.4, 0.25:
-                for k in range(starts[s], starts[s + 1]):
-                    i = user[k]
-                    if (money[i] > share * ahead[i]) & (lent[k] == 0) & (money[i] > 0):
-                        lent[k] = min(amount[k], money[i], need[s])
-                        money[i] -= lent[k]
-                        need[s] -= lent[k]
-                        if need[s] == 0:
-                            break
-                if need[s] == 0:
-                    break
-            for k in range(starts[s], starts[s + 1]):
-                i = user[k]
-                ahead[i] -= min(amount[k], size[s])
-                if lent[k] > 0:
-                    loans[last[i], 0], loans[last[i], 1], listed[k] = k, s, 1
-                    last[i] += 1
-            work += starts[s + 1] - starts[s]
-        dust = DUST * size[s]
-        searches += 1
-        item_seen[s], met_items[0] = searches, s
-        n_users, n_items, at, left, j, found = 0, 1, -1, 0, s, False
-        while need[s] > dust:
-            work += starts[j + 1] - starts[j]
-            for k in range(starts[j], starts[j + 1]):
-                i = user[k]
-                if not ((lent[k] < amount[k]) & (user_seen[i] < searches)):
-                    continue
-                user_path[i, 0], user_path[i, 1] = k, j
-                if money[i] > 0:
-                    found = True
-                    moved, w = min(need[s], money[i]), i
-                    while True:
-                        b, v = user_path[w, 0], user_path[w, 1]
-                        moved = min(moved, amount[b] - lent[b])
-                        if v == s:
-                            break
-                        moved, w = min(moved, lent[item_path[v, 0]]), item_path[v, 1]
-                    w = i
-                    while moved > 0:
-                        b, v = user_path[w, 0], user_path[w, 1]
-                        lent[b] = amount[b] if moved == amount[b] - lent[b] else lent[b] + moved
-                        if not listed[b]:
-                            loans[last[w], 0], loans[last[w], 1], listed[b] = b, v, 1
-                            last[w] += 1
-                        if v == s:
-                            break
-                        lent[item_path[v, 0]] -= moved
-                        w = item_path[v, 1]
-                    money[i] -= moved
-                    need[s] -= moved
-                    if need[s] <= dust:
-                        break
-                if money[i] <= 0 and lent[k] < amount[k]:
-                    user_seen[i], met_users[n_users] = searches, i
-                    n_users += 1
-            # The next listing to search is one that a lender already met has lent to.
-            j = -1
-            while j < 0 and need[s] > dust:
-                if left and found:
-                    # Once a path is used up, nothing below it is worth reading.
-                    w = met_users[at]
-                    while lent[user_path[w, 0]] < amount[user_path[w, 0]] and user_path[w, 1] != s and lent[item_path[user_path[w, 1], 0]] > 0:
-                        w = item_path[user_path[w, 1], 1]
-                    if user_path[w, 1] != s or lent[user_path[w, 0]] >= amount[user_path[w, 0]]:
-                        left = 0
-                if not left:
-                    at += 1
-                    if at == n_users:
-                        break
-                    left = last[met_users[at]] - first[met_users[at]]
-                    continue
-                i = met_users[at]
-                left -= 1
-                turn[i] = turn[i] + 1 if turn[i] + 1 < last[i] else first[i]
-                b, v = loans[turn[i], 0], loans[turn[i], 1]
-                if item_seen[v] < searches and lent[b] > 0:
-                    item_seen[v], item_path[v, 0], item_path[v, 1] = searches, b, i
-                    met_items[n_items], j = v, v
-                    n_items += 1
-            if j < 0:
-                break
-        if need[s] > dust and not found:
-            for i in met_users[:n_users]:
-                user_seen[i], user_level[i] = _CLOSED, value[s]
-            for j in met_items[:n_items]:
-                item_seen[j], item_level[j] = _CLOSED, value[s]
-        done += need[s] <= dust or not found
-    return done, searches
+    graph: _Graph, order: Positions, value: Floats, size: Floats, ahead: Floats, done: int, work: int
+) -> int:
+    """Go on from `order[done]` for about `work` arcs. Returns how many listings are then done."""
+    while done < len(order):
+        root = order[done]
+        if graph.distance[root] == 0:
+            _start(graph, root, ahead)
+        effort = _PROBE
+        while graph.left[root] > DUST * size[root] and graph.distance[root] < _CLOSED:
+            if work <= 0:
+                return done
+            if not _borrow(graph, root, len(size), DUST * size[root], effort):
+                _probe(graph, root, len(size), value[root], effort // 4)
+                work -= effort
+                effort = min(2 * effort, max(work, _PROBE))
+            work -= _PROBE // 4
+        done += 1
+    return done
+
+
+@bare_kernel
+def _borrow(graph: _Graph, root: int, n: int, dust: float, effort: int) -> bool:
+    """Walk down the distances to money, and raise those that prove too low. True once funded."""
+    first, last, arcs, room, left, distance, cursor, _, path = graph
+    v = path[0] = root
+    depth = 0
+    while effort > 0 and distance[root] < _CLOSED - 1:
+        if v >= n and left[v] > 0:
+            moved = min(left[v], left[root])
+            for w in path[:depth]:
+                moved = min(moved, room[arcs[cursor[w], _SLOT]])
+            for w in path[:depth]:
+                room[arcs[cursor[w], _SLOT]] -= moved
+                room[arcs[cursor[w], _SLOT] ^ 1] += moved
+            left[v] -= moved
+            left[root] -= moved
+            if left[root] <= dust:
+                return True
+            v, depth, effort = root, 0, effort - depth
+            continue
+        a, nearer = cursor[v], distance[v] - 1
+        while a < last[v] and not (distance[arcs[a, _HEAD]] == nearer and room[arcs[a, _SLOT]] > 0):
+            a += 1
+        effort -= a - cursor[v] + 1
+        cursor[v] = a
+        if a < last[v]:
+            depth += 1
+            v = path[depth] = arcs[a, _HEAD]
+            continue
+        nearest = _CLOSED - 2
+        for a in range(first[v], last[v]):
+            if distance[arcs[a, _HEAD]] < nearest and room[arcs[a, _SLOT]] > 0:
+                nearest, cursor[v] = distance[arcs[a, _HEAD]], a
+        effort -= last[v] - first[v]
+        distance[v], depth = nearest + 1, max(depth - 1, 0)
+        v = path[depth]
+    return False
+
+
+@bare_kernel
+def _probe(graph: _Graph, root: int, n: int, value: float, effort: int) -> None:
+    """Close all that the root can reach, if that is little and holds no money."""
+    first, last, arcs, room, left, distance, _, level, queue = graph
+    queue[0], done, count = root, 0, 1
+    distance[root] += _CLOSED  # marks what is met, and can be undone
+    while done < count and effort > 0 and (queue[done] < n or left[queue[done]] == 0):
+        v = queue[done]
+        for a in range(first[v], last[v]):
+            w = arcs[a, _HEAD]
+            if distance[w] < _CLOSED and room[arcs[a, _SLOT]] > 0:
+                distance[w] += _CLOSED
+                queue[count], count = w, count + 1
+        effort, done = effort - (last[v] - first[v]), done + 1
+    for v in queue[:count]:
+        if done == count:
+            level[v] = value
+        else:
+            distance[v] -= _CLOSED
+
+
+@bare_kernel
+def _measure(graph: _Graph, n: int, value: float) -> None:
+    """Find every distance by a search back from the money, and close what it does not meet."""
+    first, last, arcs, room, left, distance, cursor, level, queue = graph
+    done = count = 0
+    for v in range(len(first)):
+        cursor[v] = first[v]
+        if v >= n and left[v] > 0:
+            queue[count], count = v, count + 1
+        elif distance[v] < _CLOSED and (v >= n or distance[v]):
+            distance[v], level[v] = -1, value
+    while done < count:
+        v, done = queue[done], done + 1
+        for a in range(first[v], last[v]):
+            w = arcs[a, _HEAD]
+            if distance[w] < 0 and room[arcs[a, _SLOT] ^ 1] > 0:
+                distance[w], level[w] = distance[v] + 1, 0.0
+                queue[count], count = w, count + 1
+    for v in range(len(first)):
+        distance[v] = _CLOSED if distance[v] < 0 else distance[v]

@@ -9,7 +9,7 @@ import numpy as np
 
 from osa.backends.linear.network import Network
 from osa.data.arrays import Floats, Mask, Positions
-from osa.sweeps.compiler import kernel
+from osa.sweeps.compiler import bare_kernel, kernel
 
 DUST = 1e-13
 """Amounts that differ by less than this share are equal."""
@@ -32,7 +32,7 @@ def _below(offer: float, value: float, epsilon: float) -> float:
 @kernel
 def discharge(network: Network, epsilon: float, budget: int) -> bool:
     """Pass excess from node to node for about `budget` arcs. True if none is left."""
-    starts, head, twin, value, room, back, price, load, low, high = network
+    starts, arcs, price, load, low, high = network
     n = len(price)
     current = starts[:-1].copy()
     queue, queued = np.empty(n + 1, np.int32), np.zeros(n, np.bool_)
@@ -56,19 +56,19 @@ def discharge(network: Network, epsilon: float, budget: int) -> bool:
         if end - start <= 24:
             a = end
         while left and budget > 0:
-            while a < end and not (value[a] + price[head[a]] > own and room[a] > 0):
+            while a < end and not (arcs[a].value + price[arcs[a].head] > own and arcs[a].room > 0):
                 a += 1
             if a == end:
                 budget -= end - start + 4
                 best = second = -np.inf
                 for b in range(start, end):
-                    offer = value[b] + price[head[b]] if room[b] > 0 else -np.inf
+                    offer = arcs[b].value + price[arcs[b].head] if arcs[b].room > 0 else -np.inf
                     if offer > second:
                         if offer > best:
                             best, second, a, second_arc = offer, best, b, a
                         else:
                             second, second_arc = offer, b
-                lower = max(_below(best, value[a], epsilon), floor) if a < end else floor
+                lower = max(_below(best, arcs[a].value, epsilon), floor) if a < end else floor
                 if lower == -np.inf:
                     finished = False
                     break
@@ -79,11 +79,11 @@ def discharge(network: Network, epsilon: float, budget: int) -> bool:
                     continue
             else:
                 second = -np.inf
-            w = head[a]
-            amount = room[a] if room[a] <= left * (1 + DUST) else left
-            room[a] -= amount
-            back[a] += amount
-            room[twin[a]], back[twin[a]] = back[a], room[a]
+            w = arcs[a].head
+            amount = arcs[a].room if arcs[a].room <= left * (1 + DUST) else left
+            arc, twin = arcs[a], arcs[arcs[a].twin]
+            arc.room = twin.back = arc.room - amount
+            arc.back = twin.room = arc.back + amount
             load[v] += amount
             load[w] -= amount
             budget -= 4
@@ -91,9 +91,9 @@ def discharge(network: Network, epsilon: float, budget: int) -> bool:
             if not queued[w] and excess(price[w], load[w], low[w], high[w]):
                 queue[last], queued[w] = w, True
                 last = last + 1 if last < n else 0
-            if not left and not room[a] and second > -np.inf:
+            if not left and not arcs[a].room and second > -np.inf:
                 # As in an auction, bid up to the next best arc: small raises will not undo this.
-                own = min(own, max(_below(second, value[second_arc], epsilon), floor))
+                own = min(own, max(_below(second, arcs[second_arc].value, epsilon), floor, own - 8 * epsilon))
                 a = start
         price[v], current[v] = own, a
         finished &= not left
@@ -107,7 +107,7 @@ def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
     This is Dijkstra's search, backwards from those nodes. It marks, and counts, the nodes that
     have no such path at any price.
     """
-    starts, head, _, value, _, back, price, load, low, high = network
+    starts, arcs, price, load, low, high = network
     n = len(price)
     lowered = np.full(n, -np.inf)
     heap, keys, place = np.empty(n, np.int32), np.empty(n), np.full(n, -1, np.int32)
@@ -127,9 +127,9 @@ def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
         place[w] = -2
         waiting -= excess(price[w], load[w], low[w], high[w]) > 0
         for a in range(starts[w], starts[w + 1]):
-            v = head[a]
-            if back[a] > 0 and lowered[w] - value[a] > lowered[v] + epsilon and place[v] != -2:
-                lower = min(_below(lowered[w] - value[a], value[a], epsilon), price[v] - distance)
+            v = arcs[a].head
+            if arcs[a].back > 0 and lowered[w] - arcs[a].value > lowered[v] + epsilon and place[v] != -2:
+                lower = min(_below(lowered[w] - arcs[a].value, arcs[a].value, epsilon), price[v] - distance)
                 if lower > lowered[v]:
                     lowered[v] = lower
                     slot = place[v] if place[v] >= 0 else size
@@ -155,14 +155,14 @@ def reachable(network: Network, source: int) -> Positions:
     done, count = 0, 1
     while done < count:
         for a in range(network.starts[found[done]], network.starts[found[done] + 1]):
-            if network.room[a] > 0 and not seen[network.head[a]]:
-                found[count], seen[network.head[a]] = network.head[a], True
+            if network.arcs[a].room > 0 and not seen[network.arcs[a].head]:
+                found[count], seen[network.arcs[a].head] = network.arcs[a].head, True
                 count += 1
         done += 1
     return found[:count]
 
 
-@kernel
+@bare_kernel
 def _rise(heap: Positions, keys: Floats, place: Positions, slot: int, v: int, key: float) -> None:
     while slot > 0 and keys[(slot - 1) >> 2] > key:
         parent = (slot - 1) >> 2
@@ -171,7 +171,7 @@ def _rise(heap: Positions, keys: Floats, place: Positions, slot: int, v: int, ke
     heap[slot], keys[slot], place[v] = v, key, slot
 
 
-@kernel
+@bare_kernel
 def _sink(heap: Positions, keys: Floats, place: Positions, size: int) -> None:
     """Move the entry at `size` into the root's empty slot, and down from there."""
     v, key, slot = heap[size], keys[size], 0
@@ -192,7 +192,7 @@ def tighten(network: Network, budget: int) -> bool:
 
     This is Bellman and Ford's method. It ends within the budget only if no cycle gains.
     """
-    starts, head, _, value, _, back, price, load, _, high = network
+    starts, arcs, price, load, _, high = network
     n = len(price)
     queue, queued = np.empty(n + 1, np.int32), np.ones(n, np.bool_)
     for v in range(n):
@@ -204,8 +204,8 @@ def tighten(network: Network, budget: int) -> bool:
         queued[w] = False
         budget -= starts[w + 1] - starts[w] + 1
         for a in range(starts[w], starts[w + 1]):
-            v, offer = head[a], price[w] - value[a]
-            if _below(offer, value[a], 0.0) > price[v] and back[a] > 0:
+            v, offer = arcs[a].head, price[w] - arcs[a].value
+            if _below(offer, arcs[a].value, 0.0) > price[v] and arcs[a].back > 0:
                 if high[v] - load[v] > 1e-10 * abs(load[v]):
                     offer = min(offer, 0.0)
                 if offer > price[v] and not queued[v]:

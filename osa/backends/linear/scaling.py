@@ -1,27 +1,29 @@
 """Solve a working set in phases, each several times as precise as the one before."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from osa.backends.answer import Settings
-from osa.backends.linear.network import Network, Window, mirrored, undecided
-from osa.backends.linear.pushing import DUST, discharge, reachable, reprice, tighten
-from osa.backends.linear.working_set import MET, WorkingSet, bid, item_margins
-from osa.data.arrays import Floats, Mask, Positions
+from osa.backends.linear.balancing import Shortage, balance
+from osa.backends.linear.network import Network, Window, mirror, undecided
+from osa.backends.linear.pushing import tighten
+from osa.backends.linear.working_set import Margins, WorkingSet, bid, item_margins
 
-SHARPENING = 6.0
-_REACH = 12.0  # in epsilons: about how far prices move in a phase
-_PHASES = 400  # enough to cross the whole range of float64
-_LONGEST_CALL = 1 << 25  # arcs that a kernel reads before Python may look at the clock
-_PROBED = 16  # stranded nodes among which the smallest proof of infeasibility is sought
+SHARPENING = 6.0  # how much smaller epsilon is in each phase
+REACH = 12.0  # in epsilons: about how far prices move in a phase
+FIRST = 0.5
+_PHASES = 1000  # more than it takes to cross the whole range of float64
+_SMALL = 1 << 15  # pairs of a network on which exact prices are always worth a try
 LOG = False
-FIRST = 0.25
-BUDGET = 2
+import time
 
-class Shortage(Exception):
-    """The minimums of one side of a closed set pass what the set can supply by `amount`."""
 
-    def __init__(self, users_lack: bool, users: Positions, items: Positions, amount: float) -> None:
-        self.users_lack, self.users, self.items, self.amount = users_lack, users, items, amount
+class _Phase(NamedTuple):
+    """The epsilon that a phase ended with, and the pairs that it reopened."""
+
+    epsilon: float
+    size: int
 
 
 def open_bids(pairs: WorkingSet) -> float:
@@ -30,93 +32,87 @@ def open_bids(pairs: WorkingSet) -> float:
     bid(pairs, load)
     price, low, high = pairs.user_price, pairs.user_minimum, pairs.user_capacity
     target = np.where(price > 0, high, np.where(price < 0, low, load.clip(low, high)))
-    misplaced = min(1.0, np.abs(load - target).sum() / load.sum()) if load.any() else 1.0
+    misplaced = np.abs(load - target).sum() / load.sum() if load.any() else 1.0
     places = np.arange(0, len(pairs.user), 1 + 2 * (len(pairs.user) // 4096))
     margin = pairs.value[places] - price[pairs.user[places]]
-    # The spread is measured from the margins that items have taken, and a median ignores bans.
-    taken = item_margins(pairs)[0][pairs.item_of(places)]
-    for sizes in np.abs(margin - taken), np.abs(pairs.value[places]):
+    wanted = item_margins(pairs, noise=0).wanted[pairs.item_of(places)]
+    # A median is blind to bans, and to the few items that nothing else comes near.
+    for sizes in np.abs(margin - wanted), np.abs(pairs.value[places]):
         sizes = sizes[(sizes > 1e-12 * np.abs(margin)) & (sizes < np.inf)]
         if len(sizes):
-            return float(FIRST * np.median(sizes) * max(misplaced, 1e-3))
+            return float(FIRST * np.median(sizes) * np.clip(misplaced, 1e-3, 1))
     return 1.0
 
 
 def refine(
     pairs: WorkingSet, epsilon: float, settings: Settings, *, feasible: bool, finest: float = 0.0
-) -> float:
-    """Go on to the optimum, or until epsilon is `finest` or time is out. Returns the last epsilon.
+) -> None:
+    """Go on to the optimum, or until epsilon is under `finest`, or until time is out.
 
-    `feasible` says whether the quantities respect the users' limits and the items' minimums.
+    `feasible` says whether the quantities already meet every limit. Only a finished phase
+    changes them, and it leaves them feasible.
     """
-    window, done, patience = Window(epsilon, _REACH * epsilon, not feasible), 0, 0
-    for _ in range(_PHASES):
-        import time; t0=time.thread_time()
-        wanted, held = item_margins(pairs)
-        worst = (wanted - held).max(initial=0.0)
-        if settings.out_of_time() or (feasible and (worst <= 0 or (done and epsilon <= finest))):
-            break
-        if done and worst > 2 * window.reach:  # a price ran past pairs that were left out
-            window = window._replace(reach=worst / 2)
-        network, places, items = undecided(pairs, wanted, held, window)
-        epsilon = window.epsilon; t1=time.thread_time()
+    degree = np.bincount(pairs.user, minlength=len(pairs.user_price)) + 1
+    # A user with few pairs has a price that is known less well.
+    reach = REACH * epsilon * np.sqrt(np.maximum(degree.sum() / len(degree) / degree, 0.5))
+    margins, earlier = item_margins(pairs), np.inf
+    for done in range(_PHASES):
+        before = pairs.user_price.copy()
+        window = Window(epsilon, reach, every_held_pair=not (feasible or done))
+        t0=time.thread_time()
         try:
-            rounds = _balance(network, items, epsilon, settings)
-        except Shortage:
-            if window.reach == np.inf:
-                raise
-            window = window._replace(reach=np.inf)
-            continue
-        if rounds is None:
-            break
-        t2=time.thread_time()
-        feasible, done, patience = True, done + 1, patience + len(pairs.user) // 2
-        pairs.quantity[places] = network.back[: len(places)]
-        budget = len(network.head) * rounds + patience + 1000 if not finest else 0
-        price = _exact_prices(network, budget)
-        pairs.item_price[items], pairs.user_price[:] = price[: len(items)], -price[len(items) :]
-        if LOG: print(f"    eps {epsilon:.1e} reach {window.reach:.1e} worst {worst:.1e} n>0 {(wanted>held).sum()} items {len(items)} pairs {len(places)}/{len(pairs.user)} build {t1-t0:.3f} flow {t2-t1:.3f} rounds {rounds} tight {time.thread_time()-t2:.3f} obj {pairs.value@pairs.quantity:.6f}")
-        # A network that is small beside the working set costs nothing, so it may as well be wide.
-        narrowing = SHARPENING if 32 * len(places) > len(pairs.user) else 2
-        reach = min(window.reach / narrowing, 1e3 * _REACH * epsilon)
-        window = Window(epsilon / SHARPENING, reach if window.reach < np.inf else _REACH * epsilon / SHARPENING, False)
-    return epsilon
+            phase = _phase(pairs, margins, window, not done, not finest, settings)
+        except Shortage:  # perhaps only among the pairs in reach
+            window = window._replace(reach=np.full(len(reach), np.inf))
+            phase = _phase(pairs, margins, window, not done, not finest, settings)
+        if phase is None:
+            return
+        margins = item_margins(pairs)
+        regret = float(margins.regrets().sum())
+        if LOG: print(f"    eps {epsilon:.1e} {phase} reach {np.median(reach):.1e} regret {regret:.1e} of {len(pairs.user)} t {time.thread_time()-t0:.3f} obj {pairs.value@pairs.quantity:.6f}")
+        if regret == 0 or phase.epsilon < finest * SHARPENING or settings.out_of_time():
+            return
+        reach = np.maximum(reach, REACH * phase.epsilon)
+        if regret > earlier / 2:  # prices are running past pairs that were left out
+            epsilon, reach = phase.epsilon / 2, reach * SHARPENING
+        else:
+            # A network that is small beside the working set costs little, so it may stay wide.
+            small = phase.size < len(pairs.user) / 32 + 2 * len(reach)
+            moved = np.abs(pairs.user_price - before)
+            reach = np.where(2 * moved > reach, moved, reach / (1.5 if small else SHARPENING))
+            epsilon = phase.epsilon / SHARPENING
+        earlier = regret
 
 
-def _balance(network: Network, items: Positions, epsilon: float, settings: Settings) -> int | None:
-    """Bring every load to where its price puts it. Returns the rounds taken, or None if too late."""
-    budget, rounds = min(BUDGET * (len(network.head) + len(network.price)) + 100, _LONGEST_CALL), 1
-    for users_lack in False, True:
-        forgiven = np.zeros(len(network.price))
-        while not discharge(network, epsilon, budget):
-            if settings.out_of_time():
-                return None
-            rounds += 1
-            stranded = np.zeros(len(network.price), bool)
-            if reprice(network, epsilon, stranded):
-                nodes, amount = _closed_set(network, stranded)
-                largest = nodes[np.argmax(np.abs(network.load[nodes]))]
-                size = abs(network.load[largest])
-                if amount > 4 * MET * size:
-                    users = nodes[nodes >= len(items)] - len(items)
-                    raise Shortage(users_lack, users, items[nodes[nodes < len(items)]], amount)
-                # Totals that should be equal differ by rounding, which the largest node can bear.
-                forgiven[largest] += amount + 4 * DUST * size
-                network.load[largest] += amount + 4 * DUST * size
-        network.load[:] -= forgiven
-        network = mirrored(network)
-    return rounds
+def _phase(
+    pairs: WorkingSet,
+    margins: Margins,
+    window: Window,
+    guessed: bool,
+    exact: bool,
+    settings: Settings,
+) -> _Phase | None:
+    """Balance the network of the pairs in the window. None if time ran out first."""
+    network, places, items = undecided(pairs, margins, window)
+    epsilon = balance(network, items, window.epsilon, guessed, settings)
+    if epsilon is None:
+        return None
+    quantity = network.arcs["back"][: len(places)].copy()
+    pairs.user_price[:] = -network.price[len(items) :]
+    if exact:
+        # A phase that gains nothing has most likely met the optimum, which lacks only its prices.
+        gain = pairs.value[places] @ (quantity - pairs.quantity[places])
+        passes = 200 if abs(gain) < 1e-3 * epsilon else 8 if len(places) < _SMALL else 0
+        if passes and _tightened(network, passes):
+            pairs.user_price[:] = network.price[len(items) :]
+    pairs.quantity[places] = quantity
+    return _Phase(epsilon, len(places))
 
 
-def _closed_set(network: Network, stranded: Mask) -> tuple[Positions, float]:
-    """A small set of nodes that no arc with room leaves, and the outflow that it still lacks."""
-    nodes = min((reachable(network, v) for v in np.flatnonzero(stranded)[:_PROBED]), key=len)
-    return np.sort(nodes), float((network.low[nodes] - network.load[nodes]).sum())
-
-
-def _exact_prices(network: Network, budget: int) -> Floats:
-    """Prices at which no arc gains anything, if they are soon found, or else the present ones."""
-    price = network.price.copy()
-    if budget and tighten(network, budget) and tighten(mirrored(network), budget):
-        return -network.price
-    return price
+def _tightened(network: Network, passes: int) -> bool:
+    """Seek prices at which no arc gains anything. If found, they are left with signs changed."""
+    budget = passes * (len(network.arcs) + len(network.price))
+    if not tighten(network, budget):
+        return False
+    mirror(network)
+    return tighten(network, budget)
