@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from osa.certificate.record import Certificate, Prices
+from osa.problems.problem import Problem
 from osa.sweeps.allocation import Allocation
 from osa.sweeps.workers import Threads, Workers
 
@@ -14,7 +15,8 @@ class Settings:
     """How to solve.
 
     `deadline` is a reading of `time.perf_counter`. `warm_start` is NaN for a new user or item.
-    `report` is called with the gap whenever a backend learns a new one.
+    `report` is called with the gap whenever a backend learns a new one. `earlier` is the problem
+    that `warm_start` solved, for a backend that can reuse its work.
     """
 
     tol: float = 1e-6
@@ -22,6 +24,7 @@ class Settings:
     warm_start: Prices | None = None
     workers: Workers = field(default_factory=Threads)
     report: Callable[[float], None] = lambda gap: None
+    earlier: Problem | None = None
 
     def out_of_time(self) -> bool:
         return perf_counter() >= self.deadline

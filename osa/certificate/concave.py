@@ -25,12 +25,17 @@ _ROUNDING = 1e-14
 
 
 class Totals(NamedTuple):
-    """An allocation, summed. `surplus` leaves out what is sure; `violation` is that of pairs."""
+    """An allocation, summed. `surplus` leaves out what is sure; `violation` is that of pairs.
+
+    `whole_surplus` is for an allocation that falls so far short of the sure part that adding it
+    back to `surplus` would lose digits.
+    """
 
     surplus: Floats
     user_quantity: Floats
     allocated: Floats
     violation: float = 0.0
+    whole_surplus: Floats | None = None
 
 
 def goal_for(problem: PER, workers: Workers) -> Goal:
@@ -76,14 +81,15 @@ def totals_of(shop: Shop, allocation: Allocation, contested: Mask, sure: Floats)
         other += np.bincount(user, gain * ~contested[item], n_users)
         user_quantity += np.bincount(user, quantity * shop.lot[item], n_users)
         allocated += np.bincount(item, quantity, n_items)
-    return Totals(fought + (other - sure), user_quantity, allocated, violation)
+    return Totals(fought + (other - sure), user_quantity, allocated, violation, fought + other)
 
 
 def conclude(
     problem: PER, goal: Goal, totals: Totals, bound: float, blurred: Floats | float = 0.0
 ) -> Certificate:
     """Hold an allocation's totals against the limits, and against a bound on welfare."""
-    welfare, user_surplus = goal.value(totals.surplus), totals.surplus + goal.sure
+    welfare, whole = goal.value(totals.surplus), totals.whole_surplus
+    user_surplus = totals.surplus + goal.sure if whole is None else whole
     violation = max(
         totals.violation,
         relative_excess(totals.allocated, problem.shop.supply),

@@ -84,9 +84,9 @@ class Goal:
         """How far rounding may move a welfare or a bound that is worked out at these weights."""
         return _ROUNDING * (abs(welfare) + float(weight @ (np.abs(surplus) + self.origin)))
 
-    def excess(self, surplus: Floats, target: Floats, floor: Floats) -> Floats:
+    def excess(self, surplus: Floats, targets: Targets) -> Floats:
         """How far each user is from a surplus that the optimum allows."""
-        return np.abs(surplus - target)
+        return np.abs(surplus - targets.surplus)
 
     def scale(self, welfare: float, bound: float) -> float:
         return self.welfare.scale(welfare, bound, self.utopia, self.worth)
@@ -123,11 +123,10 @@ class LevelGoal(Goal):
     def rounding(self, welfare: float, weight: Floats, surplus: Floats) -> float:
         return 4 * _ROUNDING * abs(welfare)
 
-    def excess(self, surplus: Floats, target: Floats, floor: Floats) -> Floats:
-        return np.maximum(
-            np.minimum(target, np.maximum(self._wish(self.value(self.at_stake)), floor)) - surplus,
-            0,
-        )
+    def excess(self, surplus: Floats, targets: Targets) -> Floats:
+        # Only a deficit matters, and nobody need pass the level at which somebody has their utopia.
+        wish = np.minimum(targets.wish, self._wish(self.value(self.at_stake)))
+        return np.maximum(np.maximum(wish, targets.floor) - surplus, 0)
 
     def marginal(self, surplus: Floats) -> Floats:
         return (

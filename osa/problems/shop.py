@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from osa.data.arrays import Floats
-from osa.data.pairs import PairCapacity, PairValues, SparsePairs
+import numpy as np
+
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
 from osa.economics.logarithmic import surplus
 
 
@@ -23,6 +25,30 @@ class Shop:
     @property
     def shape(self) -> tuple[int, int]:
         return self.coefficients.shape
+
+    def changes_from(self, other: "Shop") -> Positions | None:
+        """The items that differ, or None unless the two have the same users and no other change."""
+        new, old = self.coefficients, other.coefficients
+        mine, theirs = self.capacity.exceptions, other.capacity.exceptions
+        if self.shape != other.shape or not (
+            np.array_equal(mine.starts, theirs.starts)
+            and np.array_equal(mine.user, theirs.user)
+            and np.array_equal(mine.value, theirs.value)
+        ):
+            return None
+        if isinstance(new, DensePairs) and isinstance(old, DensePairs):
+            differs = (new.by_item != old.by_item).any(axis=1)
+        elif (
+            isinstance(new, FactorPairs)
+            and isinstance(old, FactorPairs)
+            and np.array_equal(new.user_factors, old.user_factors)
+        ):
+            differs = (new.item_factors != old.item_factors).any(axis=1)
+        else:
+            return None
+        differs |= (self.price != other.price) | (self.supply != other.supply)
+        differs |= (self.lot != other.lot) | (self.capacity.default != other.capacity.default)
+        return np.flatnonzero(differs)
 
 
 def user_surplus(shop: Shop, lots: SparsePairs) -> Floats:

@@ -27,9 +27,9 @@ def next_price(
     step = over / slope
     if free > over:
         step = step * free / (free - over)
-    new = price + step
-    if new > 0.0 and new > low and new < high:
-        result = new
+    guess = price + step
+    if guess > 0.0 and guess > low and guess < high:
+        result = guess
     elif low < 0.0:
         result = 0.0
     elif high == INFINITY:
@@ -45,6 +45,12 @@ def next_price(
 def settled(price: float, low: float, high: float, over: float, allowed: float) -> bool:
     """Whether the search is over: demand is near enough, or the price cannot be refined."""
     return abs(over) <= allowed or (price == 0.0 and over < 0.0) or low >= high * (1.0 - 1e-15)
+
+
+@formula
+def last_step(price: float, over: float, slope: float) -> float:
+    """Newton's step from a settled price."""
+    return max(price + over / slope, 0.0) if slope > 0.0 else price
 
 
 @kernel
@@ -74,8 +80,7 @@ def clear(
         if settled(shadow, low, high, over, slack * supply + rounding * free):
             break
         shadow = next_price(shadow, low, high, over, slope, free)
-    step = (over + rounding * free) / slope if slope > 0 else 0.0
-    return shadow, max(shadow + step, 0.0)
+    return shadow, last_step(shadow, over + rounding * free, slope)
 
 
 @vector_kernel

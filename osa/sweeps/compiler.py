@@ -22,6 +22,11 @@ def vector_kernel(function: Function) -> Function:
     return _compile(function, fastmath=_REORDER)
 
 
+def bare_kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing. With no reference counts, calls cost nothing."""
+    return _compile(function, _nrt=False)
+
+
 def formula(function: Function) -> Function:
     """Let kernels call `function`, which stays plain Python for NumPy and for the GPU."""
     return register_jitable(error_model="numpy", fastmath={"contract"})(function)

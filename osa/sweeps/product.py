@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from osa.data.arrays import Floats, Positions
-from osa.data.pairs import DensePairs, FactorPairs
-from osa.sweeps.compiler import kernel
+from osa.data.pairs import DensePairs, FactorPairs, PairValues
+from osa.sweeps.compiler import kernel, vector_kernel
 
 ITEM_STEP = 4
 """Tiles start at, and have room for, a multiple of this many items."""
@@ -56,6 +56,27 @@ def tiles_of(
     rows = np.zeros((round_up(len(items), ITEM_STEP), values.item_factors.shape[1]), dtype)
     rows[: len(items)] = values.item_factors[items]
     return Tiles(rows, packed[np.dtype(dtype)], n_users)
+
+
+def values_at(values: PairValues, user: Positions, item: Positions) -> Floats:
+    """`values.at`, for millions of pairs: it gathers no copies of the factors."""
+    if not isinstance(values, FactorPairs):
+        return values.at(user, item)
+    found = np.empty(len(user))
+    pairs = user.astype(np.int32, copy=False), item.astype(np.int32, copy=False)
+    _fill_products(values.user_factors, values.item_factors, *pairs, found)
+    return found
+
+
+@vector_kernel
+def _fill_products(
+    user_factors: Floats, item_factors: Floats, user: Positions, item: Positions, found: Floats
+) -> None:
+    for e in range(len(found)):
+        i, j, total = np.uint32(user[e]), np.uint32(item[e]), 0.0
+        for k in range(user_factors.shape[1]):
+            total += user_factors[i, k] * item_factors[j, k]
+        found[e] = total
 
 
 def round_up(count: int, step: int) -> int:

@@ -12,18 +12,29 @@ from osa.data.pairs import SparsePairs
 from osa.economics.arithmetic import ONE
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
-from osa.sweeps.compiler import kernel, vector_kernel
+from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import bid
+from osa.sweeps.product import values_at
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
 """An item's cut is between these shares of its shadow price."""
-SPARE = 1.7, 16.0
-"""Within them, it leaves room for this multiple of the item's buyers, and this many more."""
 SHAVE = 1 - 1e-6
 """Lowers a threshold by more than single precision can round it up."""
 
 _GROUP = 64  # users tested at once; few groups hold a bidder
+
+
+@formula
+def spare(buyers: float) -> float:
+    """How many bidders an item with this many buyers should keep."""
+    return 1.7 * buyers + 16.0
+
+
+@formula
+def tighter(margin: float) -> float:
+    """The next margin to try for an item that keeps too many."""
+    return min(margin**0.7, TIGHTEST)
 
 
 class Screen(NamedTuple):
@@ -31,8 +42,8 @@ class Screen(NamedTuple):
 
     `bidders` holds, with its exact coefficient, every pair whose bid exceeds its item's `cut`.
     An item with too many to hold has none, and an infinite cut. `shadow_price` is an estimate.
-    If asked for, `favourite` is each user's best item for its shadow price, and `appeal` is
-    their `a - price` over that shadow price.
+    In each of some groups of the items, `favourite` is each user's item of the most `appeal`,
+    which is their `a - price` over its shadow price.
     """
 
     bidders: SparsePairs
@@ -49,7 +60,7 @@ def screen_chunk(
     shadow_price: Floats,
     most_each: int,
     mean_each: int,
-    favourites: bool,
+    groups: int,
 ) -> Screen:
     """Keep at most `most_each` bidders of an item, and `mean_each` on average."""
     rows, limits = rows_of(shop, items, rough=True)
@@ -57,14 +68,16 @@ def screen_chunk(
     scaled = np.minimum(inverse / least, 1e30).astype(np.float32)
     shadow, cut = shadow_price[items] * least / rows.unit, np.empty(len(items))
     counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
-    favourite = np.zeros(n_users * favourites, np.int32)
-    appeal = np.zeros(n_users * favourites, np.float32)
+    favourite = np.zeros((groups, n_users), np.int32)
+    appeal = np.zeros((groups, n_users), np.float32)
     _screen(rows, limits, scaled, most_each, shadow, cut, counts, user, favourite, appeal)
     user = user[: counts.sum()].copy()
-    value = shop.coefficients.at(user, np.repeat(items, counts))
+    value = values_at(shop.coefficients, user, np.repeat(items, counts))
     bidders = SparsePairs.from_counts(counts, user, value, n_users)
     unit = rows.unit / least
-    return Screen(bidders, cut * unit, shadow * unit, items[favourite], appeal * least)
+    return Screen(
+        bidders, cut * unit, shadow * unit, items.astype(np.int32)[favourite], appeal * least
+    )
 
 
 @kernel
@@ -107,7 +120,7 @@ def _screen(
             elif margin * shadow > 1.02 * cut:
                 cut = margin * shadow
             elif room < most_each:
-                room, margin = min(4 * room, most_each), min(margin**0.7, TIGHTEST)
+                room, margin = min(4 * room, most_each), tighter(margin)
             elif margin < TIGHTEST:
                 margin, cut = TIGHTEST, max(cut, TIGHTEST * shadow)
             else:
@@ -115,10 +128,10 @@ def _screen(
         shadow_price[j], guess, cuts[j] = shadow, shadow, np.inf
         if count > room:
             continue
-        enough = SPARE[0] * _count(values, own, base, np.float32(shadow)) + SPARE[1]
+        enough = spare(_count(values, own, base, np.float32(shadow)))
         margin = max(cut / shadow, WIDEST) if shadow > 0 else WIDEST
         while _count(values, own, base, np.float32(margin * shadow)) > enough and margin < TIGHTEST:
-            margin = min(margin**0.8, TIGHTEST)
+            margin = tighter(margin)
         cut = max(cut, margin * shadow)
         if filled + count > len(kept):
             continue
@@ -128,8 +141,9 @@ def _screen(
                 filled += 1
                 counts[j] += 1
         cuts[j] = cut
-        if shadow > 0:
-            _note_favourites(a, price, ONE / np.float32(shadow), np.int32(j), favourite, appeal)
+        if shadow > 0 and len(appeal):
+            group, per_shadow = j % len(appeal), ONE / np.float32(shadow)
+            _note_favourites(a, price, per_shadow, np.int32(j), favourite[group], appeal[group])
 
 
 @vector_kernel

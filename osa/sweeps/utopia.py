@@ -47,11 +47,17 @@ class Utopia:
 _known: WeakKeyDictionary[Shop, Utopia] = WeakKeyDictionary()
 
 
-def utopia_of(shop: Shop, workers: Workers) -> Utopia:
-    """One sweep, remembered for as long as the shop lives."""
+def utopia_of(shop: Shop, workers: Workers, like: Shop | None = None) -> Utopia:
+    """One sweep, remembered for as long as the shop lives.
+
+    If the utopia of a shop `like` this one is remembered, only the items that differ are swept.
+    """
     if shop not in _known:
-        pairs = listed(shop)
-        _known[shop] = _swept(shop, workers) if pairs is None else _of_pairs(shop, pairs)
+        if (pairs := listed(shop)) is not None:
+            _known[shop] = _of_pairs(shop, pairs)
+        else:
+            revised = _revised(shop, like, workers) if like is not None and like in _known else None
+            _known[shop] = revised or _utopia(*_swept(shop, np.arange(shop.shape[1]), workers))
     return _known[shop]
 
 
@@ -80,16 +86,32 @@ def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:
     return Utopia(at_stake, sure, sure_quantity, total, bidders, contested)
 
 
-def _swept(shop: Shop, workers: Workers) -> Utopia:
-    n_users, n_items = shop.shape
-    chunks = workers.split(np.arange(n_items), n_users)
-    by_user, by_item = np.zeros((3, n_users)), np.empty((3, n_items))
-    parts = workers.map(utopia_chunk, workers.share(shop), chunks)
-    for items, (user_totals, item_totals) in zip(chunks, parts, strict=True):
+def _swept(shop: Shop, items: Positions, workers: Workers) -> tuple[Floats, Floats]:
+    chunks = workers.split(items, shop.shape[0])
+    by_user, by_item = np.zeros((3, shop.shape[0])), [np.zeros((3, 0))]
+    for user_totals, item_totals in workers.map(utopia_chunk, workers.share(shop), chunks):
         by_user += user_totals
-        by_item[:, items] = item_totals
+        by_item.append(item_totals)
+    return by_user, np.hstack(by_item)
+
+
+def _utopia(by_user: Floats, by_item: Floats) -> Utopia:
     (at_stake, sure, sure_quantity), (total, bidders, contested) = by_user, by_item
     return Utopia(at_stake, sure, sure_quantity, total, bidders, contested > 0)
+
+
+def _revised(shop: Shop, earlier: Shop, workers: Workers) -> Utopia | None:
+    changed = shop.changes_from(earlier)
+    if changed is None or len(changed) > shop.shape[1] / 3:
+        return None
+    old = _known[earlier]
+    by_user = np.array([old.at_stake, old.sure, old.sure_quantity])
+    by_item = np.array([old.demand, old.bidders, old.contested])
+    taken_off = _swept(earlier, changed, workers)[0]
+    added, by_item[:, changed] = _swept(shop, changed, workers)
+    by_user += added - taken_off
+    # Where little is left of a total, what is left may be nothing but the rounding of the rest.
+    return _utopia(by_user, by_item) if (by_user >= taken_off / 16).all() else None
 
 
 def utopia_chunk(shop: Shop, items: Positions) -> tuple[Floats, Floats]:

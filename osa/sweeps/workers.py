@@ -24,6 +24,8 @@ class Workers(Protocol):
 
     local: "Threads"
     """The threads of this process, for work that is too small to send away."""
+    rough_pays: bool
+    """Whether a sweep in single precision is any faster here."""
 
     def share(self, market: Any) -> Any:
         """Send `market` to the workers once, and return the handle that `map` takes."""
@@ -55,6 +57,7 @@ class Threads:
         self._pool = ThreadPoolExecutor(self.count, "osa")
         self.local = self
 
+    rough_pays = True
     split = staticmethod(split)
 
     def share(self, market: Any) -> Any:

@@ -1,82 +1,107 @@
-"""From a clearing, or from the lack of one, to an allocation with its certificate."""
+"""From what a search has found to an allocation with its certificate."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from osa.backends.answer import Answer
-from osa.backends.concave.contest import Clearing, Contest
+from osa.backends.answer import Answer, Settings
+from osa.backends.concave.clearing import Clearing
+from osa.backends.concave.contest import Contest
+from osa.backends.concave.progress import Progress
+from osa.backends.concave.working_set import of_marked
 from osa.certificate.concave import Totals, conclude, totals_of
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
+from osa.data.errors import SolverError
 from osa.data.pairs import SparsePairs
-from osa.economics.goal import Goal
 from osa.economics.logarithmic import demand
 from osa.problems.per import PER
 from osa.problems.shop import Shop, user_surplus
 from osa.sweeps.allocation import Explicit
 from osa.sweeps.priced import Priced
-from osa.sweeps.utopia import Utopia
+from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Workers
 
 _MOST_ROUNDS = 30
 
 
-def cleared(problem: PER, utopia: Utopia, goal: Goal, point: Clearing, bound: float) -> Answer:
-    """The working set's quantities are stored. All others follow from the prices."""
-    explicit = _stored(point)
-    priced = np.union1d(np.flatnonzero(~utopia.contested), point.streamed)
-    allocation = Priced(problem.shop, point.weight, point.shadow_price, priced, explicit)
-    totals = _totals(problem, utopia, explicit)
-    totals.allocated[point.streamed] = point.sold[point.streamed]
-    totals.surplus[:] += point.streamed_surplus
-    totals.user_quantity[:] += point.streamed_quantity
-    prices = Prices(point.weight, point.shadow_price)
-    return Answer(allocation, prices, conclude(problem, goal, totals, bound))
+def best_answer(progress: Progress, settings: Settings) -> Answer:
+    answers = [] if progress.best is None else [_cleared(progress, progress.best)]
+    if not (answers and answers[0].certificate.proves(settings.tol)):
+        answers.append(restored(progress))
+    if feasible := [answer for answer in answers if answer.certificate.feasible]:
+        return min(feasible, key=lambda answer: answer.certificate.gap)
+    remedy = (
+        "raise time_limit" if settings.out_of_time() else "they leave no room; lower them a little"
+    )
+    raise SolverError(f"no allocation that meets the floors was found: {remedy}")
 
 
-def restored(
-    problem: PER, utopia: Utopia, goal: Goal, point: Clearing | None, prices: Prices, bound: float
-) -> Answer:
-    """Users whom `point` leaves below their floor keep their baseline, and the others make way.
+def restored(progress: Progress) -> Answer:
+    """Users whom the last clearing left below their floor keep their baseline. Others make way.
 
     This is the optimum for a group that has no room above its floors, which weights can only
-    approach. Without a stored `point`, everybody keeps their baseline on the contested items.
+    approach. With no clearing to repair, everybody keeps their baseline on the contested items.
     """
-    shop = problem.shop
-    explicit = _worth_keeping(problem, utopia)
-    if point is not None and not len(point.streamed):
+    problem, utopia, goal, point = progress.problem, progress.utopia, progress.goal, progress.last
+    shop, (n_users, n_items) = problem.shop, problem.shop.shape
+    explicit = of_marked(_worth_keeping(problem), utopia.contested)
+    if point is not None and not len(point.streamed.items):
         explicit = _make_way(shop, _stored(point), explicit, problem.floor - goal.sure)
+    totals = totals_of(shop, Explicit(explicit), utopia.contested, np.zeros(n_users))
     free = np.flatnonzero(~utopia.contested)
-    allocation = Priced(shop, prices.user, np.zeros(shop.shape[1]), free, explicit)
-    certificate = conclude(problem, goal, _totals(problem, utopia, explicit), bound)
-    return Answer(allocation, prices, certificate)
+    allocation = Priced(shop, progress.prices.user, np.zeros(n_items), free, explicit)
+    return _certified(progress, allocation, totals)
 
 
-def with_sold_out_prices(answer: Answer, problem: PER, utopia: Utopia, workers: Workers) -> Answer:
+def with_sold_out_prices(answer: Answer, problem: PER, workers: Workers) -> Answer:
     """Price the items that nobody contests, yet that run out: those with one buyer, or no stock."""
-    shop, prices = problem.shop, answer.prices
+    shop, prices, utopia = problem.shop, answer.prices, utopia_of(problem.shop, workers)
     items = np.flatnonzero(~utopia.contested & (utopia.demand >= shop.supply))
     if not len(items) or not prices.user.any():
         return answer
-    found = Contest(shop, items, workers).open(prices.user).shadow_price
+    found = Contest(shop, items, Settings(workers=workers)).open(prices.user).shadow_price
     found[found < 1e-250] = 0  # the bids of users with no weight
     return replace(answer, prices=Prices(prices.user, prices.item + found))
 
 
+def _cleared(progress: Progress, point: Clearing) -> Answer:
+    """The working set's quantities are stored. All others follow from the prices."""
+    shop, explicit = progress.problem.shop, _stored(point)
+    priced = np.union1d(np.flatnonzero(~progress.utopia.contested), point.streamed.items)
+    allocation = Priced(shop, point.weight, point.shadow_price, priced, explicit)
+    units = explicit.with_values(explicit.value * np.repeat(shop.lot, np.diff(explicit.starts)))
+    totals = Totals(point.surplus, units.user_totals() + point.streamed.quantity, point.sold)
+    return _certified(progress, allocation, totals)
+
+
+def _certified(progress: Progress, allocation: Priced, contested: Totals) -> Answer:
+    """Add the uncontested items, on which everybody has their utopia, and conclude."""
+    utopia = progress.utopia
+    totals = contested._replace(
+        whole_surplus=None,
+        user_quantity=contested.user_quantity + utopia.sure_quantity,
+        allocated=np.where(utopia.contested, contested.allocated, utopia.demand),
+    )
+    certificate = conclude(progress.problem, progress.goal, totals, progress.bound)
+    return Answer(allocation, progress.prices, certificate)
+
+
 def _stored(point: Clearing) -> SparsePairs:
-    quantity = np.concatenate(point.quantities)
-    return point.working_set.pairs.with_values(quantity).where(quantity > 0)
+    pairs, quantity = point.working_set.pairs, np.concatenate(point.quantities)
+    given = np.flatnonzero(quantity > 0)
+    starts = np.searchsorted(given, pairs.starts)
+    return SparsePairs(starts, pairs.user[given], quantity[given], pairs.n_users)
 
 
-def _worth_keeping(problem: PER, utopia: Utopia) -> SparsePairs:
-    """The baseline on contested items, less what is not worth its price, which only helps."""
+def _worth_keeping(problem: PER) -> SparsePairs:
+    """The baseline, less what is not worth its price, which only helps."""
     shop, baseline = problem.shop, problem.baseline
     if baseline is None:
         return SparsePairs.empty(shop.shape)
     a = shop.coefficients.at(baseline.user, baseline.item)
     quantity = demand(a, shop.price[baseline.item], 0.0, baseline.value)
-    return baseline.with_values(quantity).where((quantity > 0) & utopia.contested[baseline.item])
+    return baseline.with_values(quantity).where(quantity > 0)
 
 
 def _make_way(shop: Shop, found: SparsePairs, baseline: SparsePairs, need: Floats) -> SparsePairs:
@@ -91,12 +116,3 @@ def _make_way(shop: Shop, found: SparsePairs, baseline: SparsePairs, need: Float
         share = left[rest.item] / rest.item_totals()[rest.item]
         rest = rest.with_values(rest.value * share.clip(max=1))
     return baseline
-
-
-def _totals(problem: PER, utopia: Utopia, explicit: SparsePairs) -> Totals:
-    nothing = np.zeros(problem.shop.shape[0])
-    totals = totals_of(problem.shop, Explicit(explicit), utopia.contested, nothing)
-    return totals._replace(
-        user_quantity=totals.user_quantity + utopia.sure_quantity,
-        allocated=np.where(utopia.contested, totals.allocated, utopia.demand),
-    )

@@ -4,12 +4,16 @@ An item with few bidders near its price keeps them in the working set, along wit
 other bid exceeds. An item with many is streamed: its pairs are made afresh on every clearing.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from osa.backends.concave.hessian import Hessian, fill_means, merged
-from osa.backends.concave.working_set import WorkingSet, union
+from osa.backends.answer import Settings
+from osa.backends.concave.clearing import Clearing, Streamed
+from osa.backends.concave.favourites import GROUPS, Favourites
+from osa.backends.concave.hessian import Hessian, merged
+from osa.backends.concave.working_set import WorkingSet, of_marked, union
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
@@ -17,251 +21,174 @@ from osa.sweeps.priced import inverse
 from osa.sweeps.screening import screen_chunk
 from osa.sweeps.streaming import stream_chunk
 from osa.sweeps.utopia import listed, utopia_of
-from osa.sweeps.workers import Workers
+
+Result = TypeVar("Result")
 
 PAIRS_EACH = 192
-"""The working set has room for this many pairs for each user and item."""
+"""A screening has room for this many pairs for each user and each item."""
 LEAST_ROOM = 1024
 """An item may hold this many bidders, or a sixteenth of all users if that is more."""
 
-_GROUPS = 2  # streamed items are merged into this many for the Hessian
-_FAVOURITES = 8  # items that a needy user adds to the working set on each screening
-_EARLY = 3  # screenings that may drop pairs
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
-_SAFE = 0.99  # a screening also renews the cuts that have come this near their price
-
-
-@dataclass(frozen=True, eq=False)
-class Clearing:
-    """The market at one set of weights. Vectors cover all items, and all users.
-
-    `quantities` are those of the working set, in pieces. `streamed_quantity` is each user's total
-    of the other items. A `rough` clearing guides the search but proves nothing.
-    """
-
-    weight: Floats
-    shadow_price: Floats
-    sold: Floats
-    unsold: float
-    surplus: Floats
-    hessian: Hessian
-    working_set: WorkingSet
-    quantities: list[Floats]
-    streamed: Positions
-    streamed_surplus: Floats
-    streamed_links: Floats
-    streamed_quantity: Floats
-    rough: bool
-
-    def drift(self, move: Floats) -> tuple[Floats, float]:
-        """How far the log shadow prices follow a `move` of log weights: each, and streamed ones."""
-        drift = np.zeros(len(self.shadow_price))
-        for items, links in zip(self.working_set.chunks, self.hessian.links, strict=False):
-            fill_means(*links, move, drift[items])
-        total = self.streamed_links.sum()
-        drift[self.streamed] = common = self.streamed_links @ move / total if total > 0 else 0.0
-        return drift, common
-
-    def scaled(self, factor: float, users: Mask) -> "Clearing":
-        """The same allocation: only the ratios of weights and prices matter to it."""
-        hessian = self.hessian
-        return replace(
-            self,
-            weight=np.where(users, self.weight * factor, self.weight),
-            shadow_price=self.shadow_price * factor,
-            unsold=self.unsold * factor,
-            streamed_links=self.streamed_links * factor,
-            hessian=replace(
-                hessian, diagonal=hessian.diagonal * factor, factor=hessian.factor * factor
-            ),
-        )
+_EARLY = 3  # screenings that start afresh, because the weights are still far from right
+_STRIDE = 1.1  # by how much any weight may outgrow the prices between two screenings
 
 
 class Contest:
     """The bidding for `items`. `pinned` pairs stay in the working set whatever they bid."""
 
     def __init__(
-        self, shop: Shop, items: Positions, workers: Workers, pinned: SparsePairs | None = None
+        self, shop: Shop, items: Positions, settings: Settings, pinned: SparsePairs | None = None
     ) -> None:
-        self.shop, self.items, self.workers = shop, items, workers
-        self.streamed = items[:0]
-        self._most_each = min(max(shop.shape[0] // 16, LEAST_ROOM), 2 * shop.shape[0])
-        self._cut, self._screened_at = np.zeros(shop.shape[1]), np.ones(shop.shape[0])
-        pairs = listed(shop)
-        if pairs is None:
-            utopia = utopia_of(shop, workers)
+        self.shop, self.items, self.settings = shop, items, settings
+        n_users, n_items = shop.shape
+        self.needy, self.streamed, self._overflowed = items[:0], items[:0], items[:0]
+        self._most_each = min(max(n_users // 16, LEAST_ROOM), 2 * n_users)
+        self._cut, self._screenings = np.zeros(n_items), 0
+        self._screened_weight, self._screened_price = np.ones(n_users), np.zeros(n_items)
+        self._ceiling: Floats | None = None
+        if (pairs := listed(shop)) is None:
+            utopia = utopia_of(shop, settings.workers)
+            # An item that can meet a share of its demand has at least that share of its bidders.
             share = shop.supply[items] / utopia.demand[items].clip(min=1e-300)
-            # An item that can meet a share of demand has at least that share of its bidders.
             crowded = share * utopia.bidders[items] > self._most_each / 2
             self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
             pairs = pairs.with_values(shop.coefficients.at(pairs.user, pairs.item))
-        self._pinned = self._useful(pairs, items)
-        self._ceiling, self._sample, self._level = (
-            np.full(shop.shape[0], np.inf),
-            items[:0],
-            np.zeros(0),
-        )
-        self._overflowed, self._rounds = items[:0], 0
+        wanted = self._marked(items)[pairs.item] & (pairs.value > shop.price[pairs.item])
+        self._pinned = pairs.where(wanted & (shop.capacity.at(pairs.user, pairs.item) > 0))
         self.working_set = WorkingSet(shop, self._pinned)
+
+    @property
+    def dense(self) -> bool:
+        """Whether most items are streamed."""
+        return len(self.streamed) > len(self.items) / 2
 
     def open(self, weight: Floats) -> Clearing:
         """Screen and clear, knowing nothing of the prices."""
-        guess = self.screen(weight, np.zeros(self.shop.shape[1]), self.items[:0])
-        return self.clear(weight, guess)
+        return self.clear(weight, self.screen(weight, np.zeros(self.shop.shape[1])))
 
-    def ceiling(self, shadow_price: Floats) -> Floats:
-        known = self._level > 0
-        if not known.any():
-            return self._ceiling
-        return self._ceiling * max(
-            np.median(shadow_price[self._sample[known]] / self._level[known]), 1e-300
-        )
-
-    def doubt(self, clearing: Clearing) -> Floats:
-        """For each item with a cut, the highest bid left out as a multiple of the shadow price."""
-        cut = self._cut > 0
-        with np.errstate(divide="ignore"):
-            return self._cut[cut] * self._growth(clearing.weight) / clearing.shadow_price[cut]
-
-    def screen(self, weight: Floats, shadow_price: Floats, needy: Positions) -> Floats:
-        """Add every bid that is now near its price, and return estimates of the prices.
-
-        `needy` users also add their favourite items, however little they bid on them so far.
-        """
-        shop, (n_users, n_items) = self.shop, self.shop.shape
+    def screen(self, weight: Floats, shadow_price: Floats) -> Floats:
+        """Add every bid that is now near its price, and return estimates of the prices."""
         self._cut *= self._growth(weight)
-        self._screened_at = np.where(weight > 0, weight, np.inf)
-        items = np.flatnonzero(self._cut > _SAFE * shadow_price)
+        self._screened_weight, self._ceiling = np.where(weight > 0, weight, np.inf), None
+        items = np.flatnonzero(self._cut > 0.99 * shadow_price)
         if not len(items):
             return shadow_price
-        # While weights are far from right, an item can be crowded that will not be later.
-        self._rounds += 1
-        early = self._rounds <= _EARLY
-        if early:
-            self.streamed = np.setdiff1d(self.streamed, self._overflowed)
-            items = np.union1d(items, self._overflowed)
-        most_each = self._most_each
-        mean_each = min(
-            max(PAIRS_EACH * (n_users + n_items) // len(items), LEAST_ROOM // 4), most_each
-        )
-        options = inverse(weight), shadow_price, most_each, mean_each, len(needy) > 0
-        chunks = self.workers.split(items, n_users)
-        shadow_price, counts = shadow_price.copy(), np.zeros(n_items, np.int64)
-        found, favourites = [], _Favourites(needy, len(chunks))
-        screens = self.workers.map(screen_chunk, self.workers.share(shop), chunks, *options)
-        for chunk, screen in zip(chunks, screens, strict=True):
-            self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
-            counts[chunk] = np.diff(screen.bidders.starts)
-            found.append(screen.bidders)
-            favourites.add(screen.favourite, screen.appeal)
-        user = np.concatenate([pairs.user for pairs in found])
-        value = np.concatenate([pairs.value for pairs in found])
-
-        self._ceiling = np.full(n_users, np.inf)
-        if len(needy) and len(items) > len(self.items) / 2:
-            self._ceiling[needy] = np.maximum(favourites.ceiling(), weight[needy] * E("BOX", 1.1))
-            self._sample = items[:: len(items) // 512 + 1]
-            self._level = shadow_price[self._sample]
+        self._screenings += 1
         # Later on no pair is dropped, or two working sets could take turns for ever.
         pairs = self.working_set.pairs
-        if early:
-            kept = np.ones(n_items, bool)
-            kept[items] = False
-            pairs = union(pairs.where(kept[pairs.item]), self._pinned)
-        pairs = union(pairs, favourites.pairs(shop))
-        crowded = np.isinf(self._cut)
-        self._overflowed = np.flatnonzero(crowded)
+        if self._screenings <= _EARLY and not self.dense:
+            self.streamed = np.setdiff1d(self.streamed, self._overflowed)
+            items = np.union1d(items, self._overflowed)
+            pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned)
+        broad = len(items) > len(self.items) / 2
+        favourites = Favourites(self.needy if broad else self.needy[:0])
+        shadow_price = shadow_price.copy()
+        found = self._sweep_for_bidders(items, weight, shadow_price, favourites)
+        if len(favourites.users):
+            pairs = union(pairs, favourites.pairs(self.shop))
+            self._ceiling, self._screened_price = np.full(len(weight), np.inf), shadow_price
+            self._ceiling[self.needy] = np.fmax(
+                favourites.saturation(), _STRIDE * weight[self.needy]
+            )
+        self._overflowed = np.flatnonzero(np.isinf(self._cut))
+        self._cut[self._overflowed] = 0
         self.streamed = np.union1d(self.streamed, self._overflowed)
-        self._cut[crowded] = 0
-        if len(self.streamed):
-            crowded[self.streamed] = True
-            pairs = pairs.where(~crowded[pairs.item])
-        pairs = union(pairs, SparsePairs.from_counts(counts, user, value, n_users))
-        self.working_set = WorkingSet(shop, pairs)
+        pairs = union(of_marked(pairs, ~self._marked(self.streamed)), found)
+        self.working_set = WorkingSet(self.shop, pairs)
         return shadow_price
 
     def clear(self, weight: Floats, guess: Floats, rough: bool = False) -> Clearing:
         """Find each item's shadow price, starting from `guess`."""
-        shop, stored, per_weight = self.shop, self.working_set, inverse(weight)
-        shadow_price, sold = np.zeros((2, shop.shape[1]))
-        surplus, diagonal, streamed_surplus, streamed_links, streamed_quantity = np.zeros(
-            (5, shop.shape[0])
-        )
-        links, quantities = [], []
-        threads = self.workers.local
-        sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess)
-        for items, sale in zip(stored.chunks, sales, strict=True):
-            shadow_price[items], sold[items] = sale.shadow_price, sale.sold
-            surplus += sale.surplus
-            diagonal += sale.diagonal
-            links.append(sale.links)
-            quantities.append(sale.quantity)
-        if len(self.streamed):
-            chunks = self.workers.split(self.streamed, len(weight))
-            strength = np.zeros((min(_GROUPS, len(chunks)), len(weight)))
-            options = per_weight, guess, rough, True
-            streams = self.workers.map(stream_chunk, self.workers.share(shop), chunks, *options)
-            for k, (chunk, stream) in enumerate(zip(chunks, streams, strict=True)):
-                shadow_price[chunk], sold[chunk] = stream.shadow_price, stream.sold
-                streamed_surplus += stream.surplus
-                streamed_quantity += stream.quantity
-                strength[k * len(strength) // len(chunks)] += stream.links
-            links.append(merged(strength))
-            streamed_links = strength.sum(axis=0)
-            diagonal += streamed_links
-        unsold = float(shadow_price[self.items] @ (shop.supply[self.items] - sold[self.items]))
-        hessian = Hessian(links, diagonal, threads)
-        rough = rough and len(self.streamed) > 0
+        shop, threads, per_weight = self.shop, self.settings.workers.local, inverse(weight)
+        while True:
+            stored = self.working_set
+            shadow_price, sold = np.zeros((2, shop.shape[1]))
+            surplus, diagonal = np.zeros((2, shop.shape[0]))
+            links, quantities = [], []
+            sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess)
+            for items, sale in zip(stored.chunks, sales, strict=True):
+                shadow_price[items], sold[items] = sale.shadow_price, sale.sold
+                surplus += sale.surplus
+                diagonal += sale.diagonal
+                links.append(sale.links)
+                quantities.append(sale.quantity)
+            complete = bool((self._cut * self._growth(weight) <= shadow_price).all())
+            # Beside streaming most items, screening the rest costs nothing.
+            if complete or not self.dense or guess is self._screened_price:
+                break
+            shadow_price[self.streamed] = guess[self.streamed]
+            guess = self._screened_price = self.screen(weight, shadow_price)
+        streamed = Streamed(self.streamed, *np.zeros((3, len(weight))))
+        chunks = self.settings.workers.split(self.streamed, len(weight))
+        for items, stream in self._map(stream_chunk, chunks, per_weight, guess, rough, True):
+            shadow_price[items], sold[items] = stream.shadow_price, stream.sold
+            for total, part in zip(streamed[1:], stream[2:], strict=True):
+                total += part
+        if chunks:
+            links.append(merged(streamed.links))
         return Clearing(
-            weight,
-            shadow_price,
-            sold,
-            unsold,
-            surplus + streamed_surplus,
-            hessian,
-            stored,
-            quantities,
-            self.streamed,
-            streamed_surplus,
-            streamed_links,
-            streamed_quantity,
-            rough,
+            weight=weight,
+            shadow_price=shadow_price,
+            sold=sold,
+            unsold=float(shadow_price[self.items] @ (shop.supply[self.items] - sold[self.items])),
+            surplus=surplus + streamed.surplus,
+            hessian=Hessian(links, diagonal + streamed.links, threads),
+            working_set=stored,
+            quantities=quantities,
+            streamed=streamed,
+            rough=rough and bool(chunks),
+            complete=complete,
         )
+
+    def ceiling(self, shadow_price: Floats) -> Floats | float:
+        """The weights past which the working set would mislead, for it lacks what users would buy."""
+        sample = self.items[:: len(self.items) // 512 + 1]
+        sample = sample[(self._screened_price[sample] > 0) & (shadow_price[sample] > 0)]
+        if self._ceiling is None or not len(sample):
+            return np.inf
+        return self._ceiling * np.median(shadow_price[sample] / self._screened_price[sample])
+
+    def lift_ceiling(self) -> None:
+        self._ceiling = None
+
+    def _sweep_for_bidders(
+        self, items: Positions, weight: Floats, shadow_price: Floats, favourites: Favourites
+    ) -> SparsePairs:
+        """Screen `items`, and renew their cuts and their entries of `shadow_price`."""
+        n_users, n_items = self.shop.shape
+        chunks = self.settings.workers.split(items, n_users)
+        mean_each = min(PAIRS_EACH * (n_users + n_items) // len(items) + 1, self._most_each)
+        groups = -(-GROUPS // len(chunks)) if len(favourites.users) else 0
+        options = inverse(weight), shadow_price.copy(), self._most_each, mean_each, groups
+        counts, users, values = np.zeros(n_items, np.int64), [], []
+        for chunk, screen in self._map(screen_chunk, chunks, *options):
+            self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
+            counts[chunk] = np.diff(screen.bidders.starts)
+            users.append(screen.bidders.user)
+            values.append(screen.bidders.value)
+            favourites.add(screen.favourite, screen.appeal)
+        return SparsePairs.from_counts(
+            counts, np.concatenate(users), np.concatenate(values), n_users
+        )
+
+    def _map(
+        self, task: Callable[..., Result], chunks: Sequence[Positions], *options: Any
+    ) -> Iterator[tuple[Positions, Result]]:
+        """Each chunk with its result. A long sweep is given up when time runs out."""
+        workers = self.settings.workers
+        results = workers.map(task, workers.share(self.shop), chunks, *options) if chunks else ()
+        for done, pair in enumerate(zip(chunks, results, strict=True), start=1):
+            if done < len(chunks) and self.settings.out_of_time():
+                raise TimeoutError
+            yield pair
 
     def _growth(self, weight: Floats) -> float:
         """The most that any bid has grown since the last screening."""
-        return float((weight / self._screened_at).max(initial=1e-300))
+        return float((weight / self._screened_weight).max(initial=1e-300))
 
-    def _useful(self, pairs: SparsePairs, items: Positions) -> SparsePairs:
-        shop, contested = self.shop, np.zeros(self.shop.shape[1], bool)
-        contested[items] = True
-        useful = contested[pairs.item] & (pairs.value > shop.price[pairs.item])
-        return pairs.where(useful & (shop.capacity.at(pairs.user, pairs.item) > 0))
-
-
-class _Favourites:
-    """The items that the chunks of a screening name for each of `users`: the best of each group."""
-
-    def __init__(self, users: Positions, chunks: int) -> None:
-        self.users, self.added = users, 0
-        self.item = np.zeros((min(chunks, int(E("FAV", 32))), len(users)), np.int32)
-        self.appeal = np.zeros(self.item.shape)
-
-    def add(self, item: Positions, appeal: Floats) -> None:
-        group, self.added = self.added % len(self.item), self.added + 1
-        better = appeal[self.users] > self.appeal[group]
-        np.copyto(self.item[group], item[self.users], where=better, casting="same_kind")
-        np.copyto(self.appeal[group], appeal[self.users], where=better)
-
-    def ceiling(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return 1 / np.sort(self.appeal, axis=0)[int(len(self.appeal) * E("QU", 0.25))]
-
-    def pairs(self, shop: Shop) -> SparsePairs:
-        group, place = np.nonzero(self.appeal)
-        user, item = self.users[place], self.item[group, place]
-        return SparsePairs.from_columns(user, item, shop.coefficients.at(user, item), shop.shape)
+    def _marked(self, items: Positions) -> Mask:
+        marked = np.zeros(self.shop.shape[1], bool)
+        marked[items] = True
+        return marked

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from osa.backends.concave.contest import Clearing, Contest
+from osa.backends.answer import Settings
+from osa.backends.concave.clearing import Clearing
+from osa.backends.concave.contest import Contest
 from osa.data.arrays import Floats, Positions
 from osa.data.errors import InfeasibleError
 from osa.economics.goal import Goal
@@ -56,7 +58,7 @@ class Floors:
         if not len(self.users):
             return False
         reach = point.weight @ point.surplus + point.unsold
-        return bool(point.weight @ np.maximum(self.need, 0) > reach * (1 + 1e-10))
+        return bool(point.weight @ np.maximum(self.need, 0) > reach * (1 + 1e-9))
 
     def explain(self, contest: Contest, point: Clearing, start: Floats) -> InfeasibleError:
         """Name a small group that is a proof by itself, among those whose weights grew most."""
@@ -78,5 +80,7 @@ class Floors:
     def _share_in_reach(self, contest: Contest, point: Clearing, group: Positions) -> float:
         weight = np.zeros(len(point.weight))
         weight[group] = point.weight[group]
-        alone = Contest(contest.shop, contest.items, contest.workers).open(weight)
+        alone = Contest(
+            contest.shop, contest.items, Settings(workers=contest.settings.workers)
+        ).open(weight)
         return float((weight @ alone.surplus + alone.unsold) / (weight[group] @ self.need[group]))

@@ -70,13 +70,11 @@ class Hessian:
 
 
 def merged(strength: Floats) -> Links:
-    """Links in which each row of `strength` stands for many items whose prices move as one.
+    """The links of many items, as if they were one whose price follows all its buyers.
 
     This overstates the Hessian, so steps stay safe. It is close when everybody buys everything.
     """
-    groups, n_users = strength.shape
-    user = np.tile(np.arange(n_users, dtype=np.int32), groups)
-    return Links(np.arange(groups + 1) * n_users, user, strength.ravel())
+    return Links(np.array([0, len(strength)]), np.arange(len(strength), dtype=np.int32), strength)
 
 
 def _product(vector: Floats, links: Links) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.backends.concave.hessian import Links
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
@@ -80,6 +80,17 @@ class WorkingSet:
         used = sale.links.starts[-1]
         links = Links(sale.links.starts, sale.links.user[:used], sale.links.strength[:used])
         return sale._replace(links=links)
+
+
+def of_marked(pairs: SparsePairs, items: Mask) -> SparsePairs:
+    """Only the pairs of the marked items."""
+    counts = np.diff(pairs.starts)
+    if not counts[~items].any():
+        return pairs
+    kept = np.repeat(items, counts)
+    return SparsePairs.from_counts(
+        counts * items, pairs.user[kept], pairs.value[kept], pairs.n_users
+    )
 
 
 def union(first: SparsePairs, second: SparsePairs) -> SparsePairs:

@@ -1,0 +1,42 @@
+"""Pairs for the users who must get something, however little they bid so far.
+
+Screening by item finds nothing for a user whose weight is too low. But the order in which a user
+would take items does not depend on their weight, so their best few can be found in the same sweep.
+"""
+
+import numpy as np
+
+from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
+from osa.problems.shop import Shop
+from osa.sweeps.product import values_at
+
+GROUPS = 32
+"""The items fall into this many groups, and a user has a favourite in each."""
+
+
+class Favourites:
+    """Collects, for each of `users`, what the chunks of one screening found."""
+
+    def __init__(self, users: Positions) -> None:
+        self.users, self._rows = users, 0
+        self._item = np.zeros((GROUPS, len(users)), np.int32)
+        self._appeal = np.zeros((GROUPS, len(users)))
+
+    def add(self, items: Positions, appeals: Floats) -> None:
+        for item, appeal in zip(items[:, self.users], appeals[:, self.users], strict=True):
+            group, self._rows = self._rows % GROUPS, self._rows + 1
+            np.copyto(self._item[group], item, where=appeal > self._appeal[group])
+            np.maximum(self._appeal[group], appeal, out=self._appeal[group])
+
+    def saturation(self) -> Floats:
+        """The weight at which each user buys most of their favourites, and so much else besides."""
+        with np.errstate(divide="ignore"):
+            return 1 / np.partition(self._appeal, GROUPS // 4, axis=0)[GROUPS // 4]
+
+    def pairs(self, shop: Shop) -> SparsePairs:
+        place, group = np.nonzero(self._appeal.T)
+        user, item = self.users[place], self._item[group, place]
+        return SparsePairs.from_columns(
+            user, item, values_at(shop.coefficients, user, item), shop.shape
+        )
