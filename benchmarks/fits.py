@@ -88,6 +88,24 @@ def rows(split: Split, repeats: int) -> Iterator[tuple[Any, ...]]:
         yield name, by, seconds, rate, error
 
 
+def conversion_rates(log: pd.DataFrame, seeds: int) -> Iterator[tuple[Any, ...]]:
+    """Returns are left out here, not netted, as is usual with this data set."""
+    sales = frequent(log[(log["quantity"] > 0) & (log["price"] > 0)])
+    splits = [per_user(sales, seed=seed) for seed in range(seeds)]
+
+    def solved(train: pd.DataFrame, stock: float) -> Any:
+        model = osa.fit(train)
+        return osa.solve(osa.PER(model.utility, model.price, stock * model.sold, welfare="nash"))
+
+    models = {
+        "Popularity": baselines.popularity,
+        "PER, Nash, stock equal to sales": partial(solved, stock=1),
+        "PER, Nash, a tenth of that": partial(solved, stock=0.1),
+    }
+    for name, scores in osa.evaluate(models, splits, at=10).groupby("model", sort=False):
+        yield name, *scores["conversion_rate"].agg(["mean", "min", "max"])
+
+
 def main() -> None:
     options = arguments(__doc__).parse_args()
     if options.quick:
@@ -97,11 +115,17 @@ def main() -> None:
         log, source = pd.read_parquet(path).rename(columns=COLUMNS), "Online Retail"
     else:
         log, source = shop_log(10_000, 3_000), "a generated log"
-    split = per_user(frequent(log).astype({"user": "category", "item": "category"}))
+    log = log.astype({"user": "category", "item": "category"})
+    split, seeds = per_user(frequent(log)), 1 if options.quick else 5
     print_table(
         f"Fits on {source}: {len(clean(split.train).by_user.value):,} training pairs",
         ["Model", "By", "Seconds", "CR@10 (%)", "Training RMSE (lots)"],
         rows(split, 1 if options.quick else 2),
+    )
+    print_table(
+        f"Filled lists on {source}, over {seeds} splits",
+        ["Lists", "Mean CR@10 (%)", "Least", "Most"],
+        conversion_rates(log, seeds),
     )
 
 

@@ -19,6 +19,7 @@ from osa.learning.model import Model
 
 COLUMNS = {"CustomerID": "user", "StockCode": "item", "Quantity": "quantity", "UnitPrice": "price"}
 STOCK = 0.1
+AT_FLOOR = 1e-3  # at the default tolerance, each user's surplus is this accurate
 LENGTHS = (1, *range(5, 51, 5))
 ETAS = (0.1, 1, 5, 10)
 RANKS = (10, 20, 40)
@@ -96,9 +97,9 @@ def improved(
         pip = osa.solve(problem)
         contenders |= {rival: scorer, f"PIP-{rival}": pip}
         granted = osa.replicate(top_lists(scorer, model.orders, 50), supply, lot=model.lot)
-        allocation = pip.allocation
-        check = osa.verify(problem, allocation)
-        before, after = surplus(model, granted), surplus(model, allocation)
+        check = osa.verify(problem, pip)
+        before = surplus(model, granted)
+        after = np.sum([surplus(model, piece) for piece in pip.iter_allocation()], axis=0)
         rounding = 1e-9 * np.abs(before)
         rows.append(
             {
@@ -107,7 +108,7 @@ def improved(
                 "after": after.mean(),
                 "users worse off": int((after < before - rounding).sum()),
                 "worse off under PER": int((per.users["surplus"] < before - rounding).sum()),
-                "floors that bind": int((pip.users["shadow_price"] > 0).sum()),
+                "floors that bind": int(((before > 0) & (after < before * (1 + AT_FLOOR))).sum()),
                 "verify: feasible": check.feasible,
                 "verify: gap": check.gap,
             }

@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from osa.data.errors import InputError
 from osa.data.ids import Ids
-from osa.data.numbers import AMOUNT, POSITIVE, read_count, read_number
+from osa.data.numbers import AMOUNT, POSITIVE, read_number
 from osa.data.pairs import FactorPairs
-from osa.learning.factorisation import least_squares
+from osa.learning.factorisation import least_squares, read_rank
 from osa.learning.factorised_tsm import factorised_tsm
 from osa.learning.lists import Scores, top_lists
 from osa.learning.model import Model
@@ -54,7 +54,7 @@ def bprmf(orders: Log, *, rank: int = 20, reg: float = 0.1, seed: int = 0) -> Sc
     with threadpool_limits(1):
         # Its threads race, so only one gives the same answer twice.
         model = BayesianPersonalizedRanking(
-            factors=read_count(rank, "rank"),
+            factors=read_rank(rank),
             learning_rate=0.05,
             regularization=read_number(reg, "reg", AMOUNT),
             num_threads=1,
@@ -74,7 +74,9 @@ def tsm(
     """
     cost = read_number(cost_share, "cost_share", POSITIVE) * model.price
     problem = TSM(model.utility, cost, observed=model.purchases, eta=eta)
-    return _scores(model.orders, factorised_tsm(problem, rank=rank, seed=seed), model.lot)
+    return _scores(
+        model.orders, factorised_tsm(problem, rank=read_rank(rank), seed=seed), model.lot
+    )
 
 
 def pip(baseline: Any, model: Model, supply: Any, *, k: int = 50, **options: Any) -> PIP:

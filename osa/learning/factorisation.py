@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from osa.data.arrays import Floats, Mask, Positions
+from osa.data.errors import InputError
 from osa.data.numbers import AMOUNT, read_count, read_number
 from osa.data.pairs import FactorPairs
 from osa.sweeps.compiler import vector_kernel
 
 Loss = Callable[[Floats], tuple[float, Floats]]
 """From the value of each record to the total loss, and its slope in each value."""
+
+MOST_RANK = 1024
 
 _MOMENTUM, _MEMORY = 0.8, 0.99
 _LANES = 8  # float32 values in a vector register
@@ -94,6 +97,12 @@ class Factorisation:
         return parameters[: self.shape[0]], parameters[self.shape[0] : -1]
 
 
+def read_rank(rank: int) -> int:
+    if read_count(rank, "rank") > MOST_RANK:
+        raise InputError(f"rank is {rank:,}; it can be at most {MOST_RANK:,}")
+    return int(rank)
+
+
 def least_squares(
     user: Positions,
     item: Positions,
@@ -105,7 +114,7 @@ def least_squares(
     non_negative: bool = False,
 ) -> FactorPairs:
     """Fit the records alone by squared error: with biases, or else with non-negative factors."""
-    rank, reg = read_count(rank, "rank"), read_number(reg, "reg", AMOUNT)
+    rank, reg = read_rank(rank), read_number(reg, "reg", AMOUNT)
     loss, biased = squared_error(target), not non_negative
     problem = Factorisation(user, item, shape, rank, loss, reg, biased, non_negative)
     return problem.fit(np.full(shape[1], target.mean()), steps=120, seed=seed, pace=0.3)

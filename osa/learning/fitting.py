@@ -4,6 +4,7 @@ import pandas as pd
 
 from osa.data.errors import InputError
 from osa.data.numbers import AMOUNT, POSITIVE, read_count, read_number
+from osa.learning.factorisation import read_rank
 from osa.learning.model import Model
 from osa.learning.orders import Orders, clean
 from osa.learning.spectral import default_rank, spectral
@@ -11,6 +12,7 @@ from osa.learning.zero_surplus import zero_surplus
 
 _PAPERS_RANK = 20
 _PAPERS_REG = 0.05
+_MOST_NON_PURCHASES = 100
 
 
 def fit(
@@ -30,10 +32,15 @@ def fit(
     unbought items to draw for each purchase, 0) and `tau` (the softness of the law, in money:
     1 in the papers, and by default a tenth of each lot's price).
     """
-    rank = None if rank is None else read_count(rank, "rank")
+    rank = None if rank is None else read_rank(rank)
     if method == "zero_surplus":
         reg = _PAPERS_REG if reg is None else read_number(reg, "reg", AMOUNT)
         draws = read_count(non_purchases, "non_purchases") if non_purchases else 0
+        if draws > _MOST_NON_PURCHASES:
+            raise InputError(
+                f"non_purchases is {draws:,}, but it counts draws for each purchase; "
+                f"it can be at most {_MOST_NON_PURCHASES}"
+            )
         tau = None if tau is None else read_number(tau, "tau", POSITIVE)
         orders = clean(orders)
         factors, lot = zero_surplus(orders, rank or _PAPERS_RANK, seed, reg, draws, tau)

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask
 from osa.data.errors import InputError
 from osa.data.forms import Factors
 from osa.data.ids import Ids
-from osa.data.pairs import FactorPairs
 from osa.learning.factorisation import least_squares
 from osa.learning.orders import numbers, require_columns
 
@@ -37,26 +36,30 @@ def predict_ratings(
     employer = pd.Series(employer)
     users, user = Ids.from_column("user", history["user"], "history")
     employers, posted_by = Ids.from_column("employer", history["employer"], "history")
+    rated, rating = _given(history, "rating")
+    shape = len(users), len(employers)
+    fitted = least_squares(user[rated], posted_by[rated], rating, shape, rank, reg, seed)
+    # An employer's rating does not depend on who is hired, so its model has biases alone.
+    rated, verdict = _given(history, "employer_rating")
+    excess = np.bincount(posted_by[rated], verdict - verdict.mean(), len(employers))
+    count = np.bincount(posted_by[rated], minlength=len(employers))
+    bias = excess / (count.clip(min=1) + reg)
+    # A new employer is at position -1, which is where the average one goes.
     posting = employers.find(employer)
-
-    def fitted(column: str, rater: Positions, raters: int) -> FactorPairs:
-        rating = numbers(history, "history", column)
-        given = ~np.isnan(rating)
-        if not given.any() or np.isinf(rating).any():
-            raise InputError(f"history needs some ratings in {column!r}, and all of them finite")
-        shape = raters, len(employers)
-        return least_squares(rater[given], posted_by[given], rating[given], shape, rank, reg, seed)
-
-    def by_job(factors: Floats) -> Floats:
-        return np.vstack([factors, factors.mean(axis=0)])[posting]
-
-    rating = fitted("rating", user, len(users))
-    # The employer's rating does not depend on who is hired, so all freelancers count as one.
-    verdict = fitted("employer_rating", np.zeros_like(user), 1)
+    job_factors = np.vstack([fitted.item_factors, fitted.item_factors.mean(axis=0)])[posting]
     return Predictions(
         Factors(
-            pd.DataFrame(rating.user_factors, users.index),
-            pd.DataFrame(by_job(rating.item_factors), employer.index),
+            pd.DataFrame(fitted.user_factors, users.index),
+            pd.DataFrame(job_factors, employer.index),
         ),
-        pd.Series(by_job(verdict.item_factors) @ verdict.user_factors[0], employer.index),
+        pd.Series(verdict.mean() + np.append(bias, 0)[posting], employer.index),
     )
+
+
+def _given(history: pd.DataFrame, column: str) -> tuple[Mask, Floats]:
+    """Which jobs have this rating, and those ratings."""
+    rating = numbers(history, "history", column)
+    given = ~np.isnan(rating)
+    if not given.any() or np.isinf(rating).any():
+        raise InputError(f"history needs some ratings in {column!r}, and all of them finite")
+    return given, rating[given]

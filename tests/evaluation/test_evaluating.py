@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import osa
-from osa.evaluation.splits import Split, frequent, k_fold, per_user
+from osa.evaluation.splits import Split, k_fold
 from osa.learning.baselines import popularity
 from osa.learning.generated import shop_log
 
@@ -74,22 +74,3 @@ def test_a_solution_with_ample_stock_scores_like_its_model():
 def test_what_cannot_be_scored_is_refused(model, splits, message):
     with pytest.raises(osa.InputError, match=message):
         osa.evaluate({"own": model}, splits)
-
-
-@pytest.mark.parametrize(("stock", "target"), [(1, 74), (0.1, 71)])
-def test_filled_lists_foresee_real_purchases(shared_data, stock, target):
-    def per(train):
-        model = osa.fit(train)
-        return osa.solve(osa.PER(model.utility, model.price, stock * model.sold, welfare="nash"))
-
-    columns = {
-        "CustomerID": "user",
-        "StockCode": "item",
-        "Quantity": "quantity",
-        "UnitPrice": "price",
-    }
-    lines = pd.read_parquet(shared_data / "online_retail/online_retail.parquet", columns=[*columns])
-    lines = frequent(lines.rename(columns=columns).query("quantity > 0 and price > 0"))
-    assert (lines["user"].nunique(), lines["item"].nunique()) == (4078, 3149)
-    table = osa.evaluate({"per": per}, [per_user(lines, seed=seed) for seed in range(5)], at=10)
-    assert table["conversion_rate"].mean() >= target

@@ -100,6 +100,8 @@ def test_a_saved_model_loads_the_same(method, tmp_path):
     [
         ({"method": "als"}, "'svd' or 'zero_surplus'"),
         ({"rank": 0}, "rank is 0"),
+        ({"rank": 10**6}, "at most 1,024"),
+        ({"method": "zero_surplus", "non_purchases": 10**6}, "at most 100"),
         ({"reg": 1}, "reg applies only"),
         ({"method": "zero_surplus", "tau": 0}, "tau is 0"),
         ({"method": "zero_surplus", "reg": -1}, "reg is -1"),
