@@ -140,10 +140,16 @@ def _add_serving(commands: Any) -> None:
     for name, parser in ("explain", explain), ("recommend", recommend):
         parser.add_argument("saved", type=Path, metavar="RUN", help="the --out folder of a run")
         parser.set_defaults(run=f"serving.{name}")
-    explain.add_argument("user", metavar="USER")
-    explain.add_argument("item", metavar="ITEM")
+    explain.add_argument("user", type=options.words, metavar="USER")
+    explain.add_argument("item", type=options.words, metavar="ITEM")
     add = recommend.add_argument
-    add("users", nargs="*", metavar="USER", help="users of that run; none for a new user")
+    add(
+        "users",
+        type=options.words,
+        nargs="*",
+        metavar="USER",
+        help="users of that run; none for a new user",
+    )
     add("--bought", type=options.id_list, metavar="A,B", help="what the new user has bought")
     options.top(add)
     add("--fill", action="store_true", help="top up short lists with near misses")

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from math import inf
 from pathlib import Path
+from unicodedata import normalize
 
 WELFARES = ("nash", "relative", "maxmin", "utilitarian", "shortfall")
 
@@ -42,8 +43,13 @@ def share_or_file(text: str) -> float | Path:
     return amount / 100
 
 
+def words(text: str) -> str:
+    """An id or a name, spelt as the reader spells it. An ASCII locale passes UTF-8 on undecoded."""
+    return normalize("NFC", text.encode(errors="surrogateescape").decode(errors="replace")).strip()
+
+
 def id_list(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
+    return [word for word in map(words, text.split(",")) if word]
 
 
 def shop(parser: ArgumentParser) -> None:
@@ -88,12 +94,14 @@ def allocate_inputs(parser: ArgumentParser) -> None:
     parser.add_argument("orders", type=Path, metavar="ORDERS", help="the order log")
     shop(parser)
     group = parser.add_argument_group("columns of ORDERS, where the usual names do not do")
-    group.add_argument("--user", metavar="NAME", help="the customer")
-    group.add_argument("--item", metavar="NAME", help="the product")
-    group.add_argument("--quantity", metavar="NAME", help="units; negative for a return")
+    group.add_argument("--user", type=words, metavar="NAME", help="the customer")
+    group.add_argument("--item", type=words, metavar="NAME", help="the product")
+    group.add_argument(
+        "--quantity", type=words, metavar="NAME", help="units; negative for a return"
+    )
     money = group.add_mutually_exclusive_group()
-    money.add_argument("--price", metavar="NAME", help="the price of one unit")
-    money.add_argument("--total", metavar="NAME", help="the value of the whole line")
+    money.add_argument("--price", type=words, metavar="NAME", help="the price of one unit")
+    money.add_argument("--total", type=words, metavar="NAME", help="the value of the whole line")
     parser.set_defaults(build="shop.from_log")
     _files(parser, "ORDERS")
 
@@ -205,18 +213,25 @@ def _pair_columns(parser: ArgumentParser, file: str) -> None:
         f"columns of {file}, where the usual names do not do"
     ).add_argument
     for word in "user", "item", "value":
-        add(f"--{word}", metavar="NAME")
+        add(f"--{word}", type=words, metavar="NAME")
     add("--matrix", action="store_true", help="the first column holds users, the header items")
     _files(parser, file)
 
 
 def _files(parser: ArgumentParser, file: str) -> None:
-    _plain_files(parser)("--sheet", metavar="NAME", help=f"the sheet of {file}, in a workbook")
+    _plain_files(parser)(
+        "--sheet", type=words, metavar="NAME", help=f"the sheet of {file}, in a workbook"
+    )
 
 
 def _plain_files(parser: ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("reading files").add_argument
-    add("--encoding", metavar="NAME", help="(default: UTF-8, UTF-16 or Windows-1252, as found)")
+    add(
+        "--encoding",
+        type=words,
+        metavar="NAME",
+        help="(default: UTF-8, UTF-16 or Windows-1252, as found)",
+    )
     add("--decimal", choices=".,", metavar=".|,", help="the decimal mark, where it is unclear")
-    add("--missing", metavar="TEXT", help="an id that stands for none, such as NULL")
+    add("--missing", type=words, metavar="TEXT", help="an id that stands for none, such as NULL")
     return add

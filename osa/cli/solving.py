@@ -71,11 +71,11 @@ def _run(
         (stage / REPORT).write_text(page, "utf-8", "replace")
         (stage / SUMMARY).write_text(_summary(solution, inputs, folder))
     if not args.quiet:
-        say("\n".join([inputs.title, *(f"  {line}" for line in findings(solution))]))
+        say("\n".join([inputs.title, *(f"  {line}" for line in findings(solution, lists))]))
         say(f"Wrote {args.out / files[main_tables[0]]} and {args.out / REPORT}")
     if solution.status != "optimal":
         remedy = "allow more time" if solution.status == "time_limit" else "try --backend cvxpy"
-        message = f"stopped at a gap of {solution.gap:.2g}; {remedy}, or accept it with --tol"
+        message = f"stopped at a gap of {solution.gap:.2g}; {remedy}, or a wider --tol"
         return complain(message, Exit.UNPROVEN)
     return Exit.OPTIMAL
 

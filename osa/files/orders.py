@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from osa.data.arrays import Floats
 from osa.files.column import Column
 from osa.files.names import ITEM, NAME, PRICE, QUANTITY, RANK, TOTAL, USER, VALUE, plain
 from osa.files.reading import opened
@@ -89,15 +90,19 @@ def _place_columns(source: Source, given: LogColumns) -> dict[str, int]:
 
 
 def _grows_with_quantity(lines: pd.DataFrame) -> bool:
-    """Whether lines of several units mostly show that multiple of what one unit costs."""
+    """Whether lines of several units mostly show that multiple of a price paid for one."""
     head = lines.iloc[:_ROWS_COMPARED]
     item = head["item"].array.codes
     quantity, price = head["quantity"].to_numpy(), head["price"].to_numpy()
-    single = np.full(len(head["item"].array.categories) + 1, np.nan)
-    single[item[quantity == 1]] = price[quantity == 1]
-    several = (quantity > 1) & (single[item] > 0) & (item >= 0)
-    multiples = np.isclose(price[several], (single[item] * quantity)[several], rtol=0.01).sum()
-    return multiples >= _LEAST_EVIDENCE and multiples > several.sum() / 2
+    one, several = (quantity == 1) & (price > 0), (quantity > 1) & np.isfinite(quantity)
+    paid = set(zip(item[one].tolist(), price[one].round(2).tolist(), strict=True))
+
+    def seen(unit_price: Floats) -> int:
+        offers = zip(item[several].tolist(), unit_price.round(2).tolist(), strict=True)
+        return sum(offer in paid for offer in offers)
+
+    as_total = seen(price[several] / quantity[several])
+    return as_total >= _LEAST_EVIDENCE and as_total > 2 * seen(price[several])
 
 
 def _names(items: pd.Categorical, names: Column) -> pd.Series:

@@ -40,7 +40,7 @@ def render(
         title=title,
         version=osa.__version__,
         solution=solution,
-        findings=wording.findings(solution),
+        findings=wording.findings(solution, lists),
         certificate=wording.certificate(solution),
         accounts=accounts,
         curve=_laid_out(charts.convergence(solution)),
@@ -76,6 +76,8 @@ def _samples(solution: Solution, lists: pd.DataFrame) -> list[tuple[Any, int, li
     order = listed["surplus"].sort_values(ascending=False, kind="stable").index
     chosen = order[np.linspace(0, len(order) - 1, min(_SAMPLE_USERS, len(order))).astype(int)]
     rows = lists[lists["user"].isin(chosen)]
+    if "rank" not in rows:
+        rows = rows.sort_values("quantity", ascending=False, kind="stable")
     rows = rows.astype(object).where(rows.notna(), None)
     own = [rows[rows["user"] == user] for user in chosen]
     return [

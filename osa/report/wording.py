@@ -1,5 +1,7 @@
 """A solution in plain words, for the terminal and the report."""
 
+import pandas as pd
+
 from osa.solution.solution import Solution
 
 _FULL = 1 - 1e-6  # of an item's supply
@@ -15,20 +17,21 @@ def amount(value: float) -> str:
     return f"{value + 0:.3g}"
 
 
-def verdict(solution: Solution) -> str:
+def _verdict(solution: Solution) -> str:
     if solution.status == "optimal":
         return "Optimal"
     return "Stopped at the time limit" if solution.status == "time_limit" else "Stopped early"
 
 
-def findings(solution: Solution) -> list[str]:
+def findings(solution: Solution, lists: pd.DataFrame) -> list[str]:
+    """`lists` is the run's main table."""
     users, items = solution.users, solution.items
     unserved = int((users["quantity"] <= 0).sum())
     share = unserved / max(len(users), 1)
     stocked = items[items["supply"] > 0]
     used_up = int((stocked["allocated"] >= _FULL * stocked["supply"]).sum())
     lines = [
-        f"{verdict(solution)}, with a proven gap of {solution.gap:.2g} in {solution.seconds:.2f} s",
+        f"{_verdict(solution)}, with a proven gap of {solution.gap:.2g} in {solution.seconds:.2f} s",
         f"Objective {solution.objective:,.10g}; no allocation can {_beat(solution)}",
         f"Users: {len(users):,}, of whom {unserved:,} ({share:.1%}) get nothing",
         f"Items: {len(items):,}, of which {used_up:,} are used up",
@@ -40,6 +43,8 @@ def findings(solution: Solution) -> list[str]:
         gain, slack = users["surplus"] - users["floor"], (1 - _FULL) * users["floor"].abs()
         better, worse = (gain > slack).sum(), (gain < -slack).sum()
         lines.append(f"Against the baseline: {better:,} users are better off, {worse:,} worse off")
+    if "rank" in lists:
+        lines.append(f"Lists: {len(lists):,} places, for {lists['user'].nunique():,} users")
     return lines
 
 

@@ -72,6 +72,11 @@ def test_a_failed_write_leaves_the_previous_run(run, monkeypatch):
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
 
 
+def test_ids_may_be_typed_in_an_ascii_locale(run):
+    run("assign pairs.csv", pairs="user,item,value\nZoë,x,9\n")
+    assert "Zoë" in run("explain out Zo\udcc3\udcab x").out
+
+
 def test_text_from_a_file_cannot_steer_the_terminal(run):
     ran = run("assign pairs.csv", pairs="user,item,\x1b[2Jpoints\na,x,9\n")
     assert (ran.status, "\\x1b[2Jpoints" in ran.err) == (0, True)

@@ -55,6 +55,12 @@ def test_a_price_that_grows_with_the_quantity_is_questioned(read):
     assert osa.fit(read(text, total="item_price").lines).price["A"] == 3
 
 
+def test_a_restaurants_line_totals_are_not_taken_for_prices(shared_data):
+    path = shared_data / "messy" / "restaurant_dollar_signs.tsv"
+    with pytest.raises(osa.InputError, match="grows with the quantity"):
+        read_log(path, Dialect(), LogColumns(user="order_id"))
+
+
 def test_amount_beside_a_price_is_questioned(read):
     with pytest.raises(osa.InputError, match="units or money"):
         read("user,item,amount,price\n1,A,2,3\n")
