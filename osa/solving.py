@@ -62,7 +62,12 @@ def solve(
         raise InputError(f"solver={solver!r} applies only to backend='cvxpy'")
     if warm_start is not None and name != "gradient":
         raise InputError("warm_start applies only to backend='gradient'")
+    if device == "cuda" and name != "gradient":
+        raise InputError("device='cuda' applies only to backend='gradient'")
+    if cluster is not None and name == "cvxpy":
+        raise InputError("cluster does not apply to backend='cvxpy', which runs in this process")
     start = None if warm_start is None else _earlier_prices(warm_start, problem)
+    earlier = None if warm_start is None else warm_start.problem
 
     announce_compiling()
     history: list[tuple[float, float]] = []
@@ -72,7 +77,9 @@ def solve(
             history.append((perf_counter() - started, gap))
             show(gap)
 
-        settings = Settings(tol, started + limit, start, workers, report)
+        settings = Settings(
+            tol, started + limit, start, workers=workers, report=report, earlier=earlier
+        )
         if name == "cvxpy":
             from osa.backends.exact import chain
 

@@ -47,7 +47,9 @@ def _by_floors(problem: Any, allocation: Allocation, certificate: Certificate) -
 def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) -> float:
     """A floor for each user is a side constraint, which only the cvxpy model can take."""
     surplus, sign = certificate.user_surplus, getattr(problem, "sign", 1)
-    if problem.family == "linear":
+    linear = problem.family == "linear"
+    if linear or (not problem.shop.eta and np.array_equal(problem.shop.price, problem.shop.cost)):
+        # The objective is the users' total surplus, so its own gap bounds this one.
         most = sign * (solve(problem, tol=_TOL / 10).bound - certificate.objective)
         if most <= _TOL * np.abs(surplus).sum():
             return most
@@ -62,9 +64,10 @@ def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) ->
 
     program, unit = formulate(problem), np.abs(surplus).max() or 1.0
     gains = sign * (program.surplus - surplus) / unit
-    improvement = cp.Problem(cp.Maximize(cp.sum(gains)), [*program.constraints, gains >= -1e-10])
+    unhurt = gains >= (-1e-10 if linear else -1e-8)  # the accuracy of the model
+    improvement = cp.Problem(cp.Maximize(cp.sum(gains)), [*program.constraints, unhurt])
     try:
-        improvement.solve(solver="HIGHS" if problem.family == "linear" else "CLARABEL")
+        improvement.solve(solver="HIGHS" if linear else "CLARABEL")
     except cp.SolverError:
         return np.nan
     return improvement.value * unit if improvement.status == cp.OPTIMAL else np.nan

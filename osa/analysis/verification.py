@@ -1,18 +1,17 @@
 """A check of anyone's allocation."""
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from osa.certificate.record import FEASIBLE, Certificate, Prices
+from osa.certificate.record import FEASIBLE, Certificate, Prices, relative_gap
 from osa.data.aligning import read_quantities
 from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.data.ids import Ids
 from osa.data.numbers import FINITE
-from osa.data.pairs import SparsePairs
 from osa.problems.problem import Problem, check_problem
 from osa.solution.solution import Solution
 from osa.solving import solve
@@ -61,7 +60,14 @@ def verify(problem: Problem, allocation: Any) -> Verification:
         certificate = certify(problem, given, allocation.answer.prices)
         if allocation.status == "optimal" and certificate.proves(1e-6):
             return _verification(problem, certificate)
-    return _verification(problem, certify(problem, given, solve(problem, tol=_TOL).answer.prices))
+    best = solve(problem, tol=_TOL)
+    found = certify(problem, given, best.answer.prices)
+    if problem.family == "linear" and (best.bound < found.bound) == (problem.sense == "maximize"):
+        # A sweep lists as many pairs as the allocation holds, too few to bound a poor one tightly.
+        scale = max(abs(best.bound), np.abs(found.user_surplus).sum())
+        if (gap := relative_gap(found.objective, best.bound, scale)) < found.gap:
+            found = replace(found, bound=best.bound, gap=gap)
+    return _verification(problem, found)
 
 
 def certify(problem: Problem, allocation: Allocation, prices: Prices) -> Certificate:
@@ -82,12 +88,12 @@ def read_allocation(problem: Problem, given: Any, name: str) -> Allocation:
         given = given.allocation
     if given is None:
         raise InputError(f"{name} is None; give pair data of quantities, or a Solution")
-    units: SparsePairs = read_quantities(given, name, problem.users, problem.items, FINITE)
+    units = read_quantities(given, name, problem.users, problem.items, FINITE)
     return Explicit(units.with_values(units.value / problem.lot[units.item]))
 
 
 def _verification(problem: Problem, certificate: Certificate) -> Verification:
-    oversold = certificate.allocated * (1 - FEASIBLE) > supply_of(problem)
+    oversold = certificate.allocated * (1 - FEASIBLE) > _supply_of(problem)
     return Verification(
         bool(certificate.feasible),
         float(certificate.violation),
@@ -98,6 +104,6 @@ def _verification(problem: Problem, certificate: Certificate) -> Verification:
     )
 
 
-def supply_of(problem: Any) -> Floats:
+def _supply_of(problem: Any) -> Floats:
     """Each item's supply, in lots."""
     return problem.market.items.capacity if problem.family == "linear" else problem.shop.supply

@@ -21,7 +21,7 @@ from osa.data.errors import InputError
 VERSION = 1
 
 _MANIFEST = "osa.json"
-_DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError, OSError)
+_CHECKSUMS = "checksums.json"
 
 
 def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> None:
@@ -38,6 +38,7 @@ def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> 
                 for number, array in enumerate(encoder.arrays):
                     with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                         np.lib.format.write_array(member, array, allow_pickle=False)
+                archive.writestr(zipfile.ZipInfo(_CHECKSUMS), _checksums(archive))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -66,14 +67,22 @@ def read(
                     f"{path} was saved by a newer osa, in format version {manifest['version']}; "
                     f"this one reads version {VERSION}, so upgrade it"
                 )
+            if archive.read(_CHECKSUMS).decode() != _checksums(archive):
+                raise ValueError("its checksums differ")
             contents = _Decoder(archive, classes).decode(manifest["contents"])
             return restore(manifest["kind"], contents)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # zipfile, json and NumPy each have several ways to meet damage
         raise InputError(
             f"{path} is cut off, altered or not a file that osa saved ({error}); save it again"
         ) from error
+
+
+def _checksums(archive: zipfile.ZipFile) -> str:
+    """Zip's own, listed a second time, since zipping an edited file would renew them."""
+    members = (member for member in archive.infolist() if member.filename != _CHECKSUMS)
+    return json.dumps({member.filename: member.CRC for member in members}, sort_keys=True)
 
 
 class _Encoder:

@@ -25,6 +25,7 @@ _RECORDS = {
     "sweeps.priced": ["Priced"],
     "certificate.record": ["Certificate", "Prices"],
     "backends.answer": ["Answer"],
+    "backends.penalty.trial": ["Trial"],
     "solution.saving": ["UnsavedWelfare"],
 }
 _HOME = {name: module for module, names in _RECORDS.items() for name in names}

@@ -60,5 +60,5 @@ class Problem:
 def check_problem(given: Any) -> None:
     if not isinstance(given, Problem):
         raise InputError(
-            f"problem must be a problem such as osa.PER or osa.Assignment, not {type(given).__name__}"
+            f"problem must be one such as osa.PER or osa.Assignment, not {type(given).__name__}"
         )

@@ -5,14 +5,16 @@ from contextlib import closing
 import numpy as np
 
 from osa.backends.answer import Answer
+from osa.certificate.record import Prices
 from osa.data.arrays import Floats
-from osa.data.pairs import FactorPairs, SparsePairs
+from osa.data.pairs import FactorPairs, PairCapacity, SparsePairs
 from osa.economics.logarithmic import demand, surplus
 from osa.economics.welfare import MaxMin
 from osa.problems.per import PER
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.solution.saving import UnsavedWelfare
+from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.ranking import Bids
 from osa.sweeps.utopia import utopia_of
@@ -34,10 +36,10 @@ def user_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
 
 def item_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
     """An item's shadow price is in welfare, and its `worth` in money."""
+    allocation, allocated = answer.allocation, answer.certificate.allocated
+    terms = _markups(allocation, answer.prices)
     with closing(Threads()) as workers:
-        worth = worth_of_stock(
-            problem.shop, _priced(problem, answer), answer.certificate.allocated, workers
-        )
+        worth = worth_of_stock(problem.shop, allocation, *terms, allocated, workers)
     return {
         "supply": problem.shop.supply * problem.lot,
         "shadow_price": answer.prices.item / problem.lot,
@@ -47,12 +49,23 @@ def item_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
 
 def ranking(problem: PER, answer: Answer) -> Ranking:
     """A bid is the pair's demand before it is cut to 0, or to any capacity."""
-    shop, priced = problem.shop, _priced(problem, answer)
-    # A user with no weight bids alike for whatever is scarce, so rank it by what they would like.
-    rate = np.where(priced.weight > 0, inverse(priced.weight), 0.0)
-    ones = np.ones(shop.shape[1])
-    bids = Bids(shop.coefficients, shop.capacity, shop.price, priced.shadow_price, ones, rate)
-    return Ranking(bids, priced.explicit, priced.items, shop.supply > 0)
+    shop, allocation, (m, n) = problem.shop, answer.allocation, problem.shop.shape
+    if isinstance(allocation, Priced):
+        stored, priced = allocation.explicit, allocation.items
+    elif isinstance(allocation, Explicit):
+        stored, priced = allocation.quantities, np.zeros(0, np.int64)
+    else:  # the penalty method's factorised quantities, which are their own bids
+        terms = np.ones(n), np.zeros(n), np.zeros(n), np.zeros(m)
+        bids = Bids(allocation, shop.capacity, *terms)  # type: ignore[arg-type]
+        return Ranking(bids, SparsePairs.empty(shop.shape), np.arange(n), shop.supply > 0)
+    rate, shadow_price = _markups(allocation, answer.prices)
+    exceptions = shop.capacity.exceptions
+    most = PairCapacity(
+        np.minimum(shop.capacity.default, shop.supply),
+        exceptions.with_values(np.minimum(exceptions.value, shop.supply[exceptions.item])),
+    )
+    bids = Bids(shop.coefficients, most, shop.price, shadow_price, np.ones(n), rate)
+    return Ranking(bids, stored, priced, shop.supply > 0)
 
 
 def serve(problem: PER, answer: Answer, factors: Floats) -> tuple[Floats, Floats]:
@@ -132,19 +145,18 @@ def explain(problem: PER, answer: Answer, user: int, item: int) -> Explanation:
     )
 
 
-def _priced(problem: PER, answer: Answer) -> Priced:
-    """Any allocation as one that is priced on some items, which may be none."""
-    allocation, prices = answer.allocation, answer.prices
-    if isinstance(allocation, Priced) and allocation.shadow_price[allocation.items].any():
-        return allocation
-    if isinstance(allocation, Priced):
-        shadow_price = prices.item.copy()
-        shadow_price[allocation.items] = 0
-        return Priced(
-            problem.shop, prices.user, shadow_price, allocation.items, allocation.explicit
-        )
-    stored = allocation.quantities  # type: ignore[attr-defined]
-    return Priced(problem.shop, prices.user, prices.item, np.zeros(0, np.int64), stored)
+def _markups(allocation: Allocation, prices: Prices) -> tuple[Floats, Floats]:
+    """A rate for each user and a shadow price for each item, whose product is a pair's markup.
+
+    A user with no weight would bid alike for whatever is scarce, so they get a rate of 0, which
+    ranks it by what they would like.
+    """
+    weight, shadow_price = prices.user, prices.item
+    if isinstance(allocation, Priced):  # its quantities follow from its own prices
+        shadow_price = shadow_price.copy()
+        shadow_price[allocation.items] = allocation.shadow_price[allocation.items]
+        weight = allocation.weight if shadow_price[allocation.items].any() else weight
+    return np.where(weight > 0, inverse(weight), 0.0), shadow_price
 
 
 def _weight_of_newcomer(problem: PER, answer: Answer, a: Floats, most: Floats) -> float:

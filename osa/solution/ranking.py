@@ -13,6 +13,8 @@ from osa.sweeps.ranking import Bids, Shelf
 from osa.sweeps.shortlist import BID, MINUS_ITEM, SCORE, empty_lists, offer_all, sort_lists
 from osa.sweeps.workers import Workers
 
+_STEPS = 2.0**30
+
 
 class Places(NamedTuple):
     """The places on some lists: the row of the list, the rank from 0, the item and its lots."""
@@ -59,18 +61,19 @@ class Ranking:
 
         row, item = stored.item, stored.user
         bid = self.bids.of(self.bids.values.at(users[row], item), users[row], item)
-        offer_all(lists, row, item, stored.value, bid)
+        offer_all(lists, row, item, _blunted(stored.value), bid)
         if self._priced_shelf:
             found = self._priced_shelf.best(users, k, least, seen, workers)
-            row, _, item, bid = _places(found, BID)
-            offer_all(lists, row, item, allocation.at(users[row], item), bid)
+            row, _, item, bid = _places(found)
+            offer_all(lists, row, item, _blunted(allocation.at(users[row], item)), bid)
         short = np.flatnonzero(lists[:, 0, SCORE] <= 0)
         if fill and len(short) and self._other_shelf:
             found = self._other_shelf.best(users[short], k, least, seen.of_items(short), workers)
-            row, _, item, bid = _places(found, BID)
+            row, _, item, bid = _places(found)
             offer_all(lists, short[row], item, np.zeros(len(row)), bid)
         sort_lists(lists)
-        return _places(lists, SCORE)
+        row, rank, item, _ = _places(lists)
+        return Places(row, rank, item, allocation.at(users[row], item))
 
     @cached_property
     def _stored_by_user(self) -> SparsePairs:
@@ -87,7 +90,14 @@ class Ranking:
         return Shelf(self.bids, items, capped=False) if len(items) else None
 
 
-def _places(lists: Floats, field: int) -> Places:
+def _blunted(lots: Floats) -> Floats:
+    """Rounded, so that quantities which are at one capacity but for their last digits tie."""
+    fraction, exponent = np.frexp(lots)
+    return np.ldexp(np.rint(fraction * _STEPS) / _STEPS, exponent)
+
+
+def _places(lists: Floats) -> tuple[Positions, Positions, Positions, Floats]:
+    """The row, rank, item and bid of each place that is taken."""
     row, rank = np.nonzero(lists[..., MINUS_ITEM] <= 0)
     places = lists[row, rank]
-    return Places(row, rank, -places[:, MINUS_ITEM].astype(np.intp), places[:, field])
+    return row, rank, -places[:, MINUS_ITEM].astype(np.intp), places[:, BID]

@@ -28,6 +28,8 @@ from osa.sweeps.workers import Threads
 MOST_ROWS = 20_000_000
 """The most rows of a table that is built whole."""
 
+_ROUNDING = 1e-14
+
 
 class Status(StrEnum):
     """Why a solve ended. Whichever it is, the allocation is feasible and the bound is valid."""
@@ -90,7 +92,10 @@ class Solution:
     def users(self) -> pd.DataFrame:
         """Each user's `quantity` and `surplus`, and what the problem adds."""
         certificate = self.answer.certificate
-        columns = {"quantity": certificate.user_quantity, "surplus": certificate.user_surplus}
+        columns = {
+            "quantity": _snapped(certificate.user_quantity),
+            "surplus": certificate.user_surplus,
+        }
         columns |= self._family.user_columns(self.problem, self.answer)
         return pd.DataFrame(columns, index=self.problem.users.index.copy(), copy=True)
 
@@ -99,6 +104,7 @@ class Solution:
         """Each item's `allocated`, `supply` and `shadow_price`, and one more unit's `worth`."""
         columns = {"allocated": self.answer.certificate.allocated * self.problem.lot}
         columns |= self._family.item_columns(self.problem, self.answer)
+        columns |= {name: _snapped(columns[name]) for name in ("allocated", "supply")}
         return pd.DataFrame(columns, index=self.problem.items.index.copy(), copy=True)
 
     @cached_property
@@ -158,8 +164,8 @@ class Solution:
             exclude: The ids of items to leave off the list.
             fill: Top a short list up with the nearest misses.
         """
-        k = read_count(k, "k")
-        bid, lots = self._serve(serving.newcomer(self.problem, serving.listed(purchases)))
+        k, factors = read_count(k, "k"), serving.newcomer(self.problem, serving.listed(purchases))
+        bid, lots = self._family.serve(self.problem, self.answer, factors)
         shown = self._ranking.in_stock & (self._ranking.bids.capacity.default > 0)
         barred = self.problem.items.find(serving.listed(exclude))
         shown[barred[barred >= 0]] = False
@@ -223,13 +229,19 @@ class Solution:
     def _ranking(self) -> Ranking:
         return self._family.ranking(self.problem, self.answer)
 
-    def _serve(self, factors: Floats) -> tuple[Floats, Floats]:
-        return self._family.serve(self.problem, self.answer, factors)
-
     def _table(
         self, user: Positions | None, item: Positions, lots: Floats, **rank: Positions
     ) -> pd.DataFrame:
         problem = self.problem
         owner = {} if user is None else {"user": problem.users.index.take(user)}
-        taken = {"item": problem.items.index.take(item), "quantity": lots * problem.lot[item]}
+        units = _snapped(lots * problem.lot[item])
+        taken = {"item": problem.items.index.take(item), "quantity": units}
         return pd.DataFrame(owner | rank | taken, copy=False)
+
+
+def _snapped(units: Floats) -> Floats:
+    """Whole numbers made whole again after their trip through lots."""
+    whole = np.rint(units)
+    return np.where(
+        (whole * (1 - _ROUNDING) <= units) & (units <= whole * (1 + _ROUNDING)), whole, units
+    )

@@ -68,7 +68,7 @@ class Shelf:
         limits = limits.with_values(self._cap(limits.value))
         lists = empty_lists(len(users), min(k, len(self._items)), least)
         rows = np.arange(len(users))
-        chunks = [rows] if len(rows) <= _TILE[0] else workers.split(rows, len(self._items))
+        chunks = [rows] if 0 < len(rows) <= _TILE[0] else workers.split(rows, len(self._items))
         for _ in workers.map(Shelf._fill, self, chunks, users, limits, lists):
             pass
         found = lists[..., MINUS_ITEM] <= 0

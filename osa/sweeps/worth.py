@@ -5,6 +5,7 @@ import numpy as np
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
+from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.formulas import lots
 from osa.sweeps.priced import Priced, inverse
@@ -13,39 +14,44 @@ from osa.sweeps.utopia import listed
 from osa.sweeps.workers import Workers
 
 _SOLD_OUT = 1 - 1e-9
+_AT_ONCE = 32  # items whose pairs are all listed at one time
 
 
-def worth_of_stock(shop: Shop, priced: Priced, allocated: Floats, workers: Workers) -> Floats:
-    """The markup that an item's buyers face, averaged by quantity.
+def worth_of_stock(
+    shop: Shop,
+    allocation: Allocation,
+    rate: Floats,
+    shadow_price: Floats,
+    allocated: Floats,
+    workers: Workers,
+) -> Floats:
+    """The markup, `rate * shadow_price`, that an item's buyers face, averaged by quantity.
 
     An item may run out with no markup: it has no stock, or its one buyer takes it all. The next
     lot is then worth what the keenest user would gain from it.
     """
-    rate = np.where(priced.weight > 0, inverse(priced.weight), 0.0)
-    items, stored = priced.items[priced.shadow_price[priced.items] > 0], priced.explicit
-    rated = stored.with_values(stored.value * rate[stored.user]).item_totals()
-    if (pairs := listed(shop)) is not None:
-        pairs = pairs.of_items(items)
-        quantity = priced.at(pairs.user, items[pairs.item])
-        rated[items] = pairs.with_values(quantity * rate[pairs.user]).item_totals()
-    else:
-        chunks, terms = (
-            workers.split(items, shop.shape[0]),
-            (inverse(priced.weight), priced.shadow_price),
-        )
-        for chunk, part in zip(chunks, workers.map(_rated, shop, chunks, *terms), strict=True):
+    rated = np.zeros(shop.shape[1])
+    if isinstance(allocation, Priced) and listed(shop) is None:
+        items = allocation.items[shadow_price[allocation.items] > 0]
+        chunks = workers.split(items, shop.shape[0])
+        parts = workers.map(_rated, shop, chunks, inverse(allocation.weight), shadow_price)
+        for chunk, part in zip(chunks, parts, strict=True):
             rated[chunk] = part
-    worth = np.divide(priced.shadow_price * rated, allocated, np.zeros(len(rated)), where=rated > 0)
-    sold_out = allocated >= shop.supply * _SOLD_OUT
-    unmarked = np.flatnonzero(sold_out & (worth == 0))
-    chunks = [unmarked[start : start + 16] for start in range(0, len(unmarked), 16)]
-    for chunk, part in zip(chunks, workers.map(_keenest, priced, chunks), strict=True):
+        blocks = Explicit(allocation.explicit).blocks()
+    else:
+        blocks = allocation.blocks()
+    for user, item, quantity in blocks:
+        rated += np.bincount(item, quantity * rate[user], len(rated))
+    worth = np.divide(shadow_price * rated, allocated, np.zeros(len(rated)), where=rated > 0)
+
+    unmarked = np.flatnonzero((allocated >= shop.supply * _SOLD_OUT) & (worth == 0))
+    chunks = [unmarked[start : start + _AT_ONCE] for start in range(0, len(unmarked), _AT_ONCE)]
+    for chunk, part in zip(chunks, workers.map(_keenest, shop, chunks, allocation), strict=True):
         worth[chunk] = part
     return worth
 
 
-def _keenest(priced: Priced, items: Positions) -> Floats:
-    shop = priced.shop
+def _keenest(shop: Shop, items: Positions, allocation: Allocation) -> Floats:
     if isinstance(shop.coefficients, SparsePairs):
         pairs = shop.coefficients.of_items(items)
         row, user, a = pairs.item, pairs.user, pairs.value
@@ -54,7 +60,7 @@ def _keenest(priced: Priced, items: Positions) -> Floats:
         row, user = np.nonzero(block > shop.price[items, None])
         a = block[row, user]
     item, gain = items[row], np.zeros(len(items))
-    quantity = priced.at(user, item) if shop.supply[items].any() else np.zeros(len(user))
+    quantity = allocation.at(user, item) if shop.supply[items].any() else np.zeros(len(user))
     room = quantity < shop.capacity.at(user, item)
     np.maximum.at(gain, row[room], (a / (1 + quantity) - shop.price[item])[room])
     return gain

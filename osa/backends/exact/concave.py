@@ -1,19 +1,15 @@
 """PER and PIP for a conic solver."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import cvxpy as cp
 import numpy as np
 
 from formulations import per
 from formulations.program import Program
+from osa.backends.exact.listed_shop import ListedShop
 from osa.backends.exact.prepared import Prepared
-from osa.certificate.record import FEASIBLE, Prices
+from osa.certificate.record import Prices
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.errors import InputError
-from osa.data.pairs import SparsePairs
-from osa.economics.logarithmic import demand, surplus
 from osa.problems.per import PER
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.workers import Workers
@@ -22,12 +18,13 @@ SOLVERS = ("CLARABEL", "ECOS", "SCS")
 MOST_PAIRS = 250_000
 
 _UNSEEN = 1e-6  # of the heaviest user's weight
+_TRACE = 1e-6  # of the most that a pair would take
 _NO_ROOM = 1e-12  # of a user's best surplus
 
 
 def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Positions]:
     """A pair with no positive coefficient is left out: its utility would not be concave."""
-    market = _Market.of(problem)
+    market = ListedShop.of(problem)
     kept = (market.coefficient > 0) & (market.capacity > 0)
     user, item, wanting = market.user[kept], market.item[kept], market.utopia > 0
     if not wanting.any():
@@ -49,84 +46,8 @@ def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Posit
 
 
 def prepare(problem: PER, workers: Workers) -> Prepared:
-    market = _Market.of(problem)
+    market = ListedShop.of(problem)
     return _Stage(market, np.zeros(len(market.user)), market.utopia > 0).prepared()
-
-
-@dataclass(frozen=True, eq=False)
-class _Market:
-    """A problem with one entry a pair."""
-
-    problem: PER
-    user: Positions
-    item: Positions
-    coefficient: Floats
-    price: Floats
-    capacity: Floats
-
-    @classmethod
-    def of(cls, problem: PER) -> "_Market":
-        shop = problem.shop
-        if isinstance(shop.coefficients, SparsePairs):
-            user, item = shop.coefficients.user, shop.coefficients.item
-        else:
-            item, user = np.indices(shop.shape[::-1], np.int32).reshape(2, -1)
-        coefficient, capacity = shop.coefficients.at(user, item), shop.capacity.at(user, item)
-        market = cls(problem, user, item, coefficient, shop.price[item], capacity)
-        if (unbounded := np.isinf(market.most(shop.supply))).any():
-            raise InputError(
-                f"{problem.items.describe(item[np.argmax(unbounded)])} is wanted, free and "
-                "unlimited, so the problem is unbounded; give it a price or a supply"
-            )
-        return market
-
-    @cached_property
-    def utopia(self) -> Floats:
-        return self.surplus(self.most(self.problem.shop.supply))
-
-    def most(self, supply: Floats) -> Floats:
-        """What each pair would take if it had this supply to itself."""
-        return demand(
-            self.coefficient, self.price, 0.0, np.minimum(self.capacity, supply[self.item])
-        )
-
-    def surplus(self, quantity: Floats) -> Floats:
-        return self.pairs(surplus(self.coefficient, self.price, quantity)).user_totals()
-
-    def pairs(self, value: Floats) -> SparsePairs:
-        return self._layout.with_values(value)
-
-    def left(self, quantity: Floats) -> Floats:
-        """The supply that these quantities leave."""
-        return np.maximum(self.problem.shop.supply - self.pairs(quantity).item_totals(), 0)
-
-    def welfare(self, counted: cp.Expression, users: Mask) -> cp.Expression:
-        problem = self.problem
-        return problem.welfare.expression(counted, self.utopia[users], problem.weights[users])
-
-    def fitted(self, quantity: Floats, fixed: Mask) -> Floats:
-        """With the pairs that are not `fixed` scaled down to fit the supply."""
-        room = self.left(np.where(fixed, quantity, 0))
-        asked = self.pairs(np.where(fixed, 0, quantity)).item_totals()
-        scale = np.divide(room, asked, out=np.ones(len(room)), where=asked > room)
-        return np.where(fixed, quantity, quantity * scale[self.item])
-
-    def with_floors_kept(self, quantity: Floats) -> Floats:
-        """Whoever is short of their floor gets their baseline back, and the others make room."""
-        problem, restored = self.problem, np.zeros(len(self.utopia), bool)
-        if problem.baseline is None:
-            return quantity
-        baseline = problem.baseline.at(self.user, self.item)
-        least = problem.floor - FEASIBLE / 2 * np.abs(problem.floor)
-        while (short := (self.surplus(quantity) < least) & ~restored).any():
-            restored |= short
-            fixed = restored[self.user]
-            quantity = self.fitted(np.where(fixed, baseline, quantity), fixed)
-        return quantity
-
-    @cached_property
-    def _layout(self) -> SparsePairs:
-        return SparsePairs.from_columns(self.user, self.item, self.price, self.problem.shop.shape)
 
 
 class _Stage:
@@ -137,7 +58,7 @@ class _Stage:
     """
 
     def __init__(
-        self, market: _Market, settled: Floats, users: Mask, prices: Prices | None = None
+        self, market: ListedShop, settled: Floats, users: Mask, prices: Prices | None = None
     ) -> None:
         self._market, self._users, self._prices = market, users, prices
         self._settled, self._most = self._presolve(np.where(users[market.user], 0, settled))
@@ -189,10 +110,14 @@ class _Stage:
         return Explicit(self._market.pairs(quantity)), self._prices or self._duals()
 
     def _quantity(self) -> Floats:
-        quantity = self._settled.copy()
+        market, quantity = self._market, self._settled.copy()
         if self._program is not None:
             quantity[self._open] = self._program.quantity.value.clip(0, self._most[self._open])
-        return self._market.fitted(quantity, ~self._open)
+            # An interior-point solver leaves a trace on the pairs that get nothing.
+            prices = self._duals()
+            bids = prices.user[market.user] * (market.coefficient - market.price)
+            quantity[(bids < prices.item[market.item]) & (quantity < _TRACE * self._most)] = 0
+        return market.fitted(quantity, ~self._open)
 
     def _duals(self) -> Prices:
         market, users = self._market, self._users
