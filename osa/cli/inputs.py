@@ -57,6 +57,10 @@ def tell(account: Account, args: Namespace) -> None:
         note(f"  {text}")
 
 
+def absent(ids: pd.Index, listed: pd.Index) -> pd.Index:
+    return ids[listed.get_indexer(ids) < 0]  # `isin` loops in Python over text
+
+
 def some(ids: pd.Index) -> str:
     """For a message: `'A', 'B', 'C' and 12 more`."""
     more = f" and {len(ids) - 3:,} more" if len(ids) > 3 else ""

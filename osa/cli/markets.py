@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 import osa
-from osa.cli.inputs import Inputs, dialect, main_dialect, some
+from osa.cli.inputs import Inputs, absent, dialect, main_dialect, some
 from osa.data.errors import InputError
 from osa.files import names
 from osa.files.linear import read_jobs, read_listings
@@ -92,13 +92,13 @@ def _minimum(
         return given
     minimum, account = read_vector(given, dialect(args), key.without_flag(), names.MINIMUM)
     accounts.append(account)
-    if len(unlisted := ids[~ids.isin(minimum.index)]):
+    if len(unlisted := absent(ids, minimum.index)):
         account.notes.append(f"not listed, and so with no minimum: {some(unlisted)}")
     return minimum.reindex(minimum.index.append(unlisted), fill_value=0)
 
 
 def _cover(listed: pd.Index, needed: pd.Index, word: str, account: Account) -> None:
-    if len(lacking := needed[~needed.isin(listed)]):
+    if len(lacking := absent(needed, listed)):
         raise InputError(
             f"{account.file} has no complete row for {word} {some(lacking)} "
             f"(it has {some(listed)}); give one for every {word}"

@@ -8,7 +8,7 @@ import pandas as pd
 
 import osa
 from osa.cli.console import Exit, note, say
-from osa.cli.inputs import some
+from osa.cli.inputs import absent, some
 from osa.cli.solving import with_names
 from osa.data.errors import InputError
 from osa.files.names import ITEM
@@ -40,7 +40,7 @@ def recommend(args: Namespace) -> Exit:
     else:
         items = solution.problem.items.index
         bought = pd.Index(_own(args.bought or [], items))
-        if len(unknown := bought[~bought.isin(items)]):
+        if len(unknown := absent(bought, items)):
             note(f"the run has no item {some(unknown)}")
         lists = solution.recommend_new(args.top, bought, exclude=bought)
     text = io.BytesIO()

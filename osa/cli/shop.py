@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import osa
-from osa.cli.inputs import Inputs, dialect, main_dialect, some
+from osa.cli.inputs import Inputs, absent, dialect, main_dialect, some
 from osa.data.errors import InputError
 from osa.files.names import ITEM, STOCK
 from osa.files.orders import Log, LogColumns, read_lists, read_log
@@ -69,7 +69,7 @@ def _clean(log: Log, excluded: list[str]) -> Orders:
 def _stock(args: Namespace, items: pd.Index, accounts: list[Account]) -> pd.Series:
     stock, account = read_vector(args.stock, dialect(args), ITEM.without_flag(), STOCK)
     accounts.append(account)
-    unlisted = items[~items.isin(stock.index)]
+    unlisted = absent(items, stock.index)
     if len(unlisted) == len(items):
         raise InputError(
             f"{args.stock} lists {some(stock.index)}, but the log sold {some(items)}; "

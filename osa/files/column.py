@@ -4,7 +4,7 @@ A long log repeats a few thousand ids and prices, so all work on text is done on
 distinct cell, and a row costs four bytes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from unicodedata import normalize
 
@@ -32,13 +32,15 @@ class Column:
     """Row `r` holds `cells[codes[r]]`.
 
     A workbook mixes numbers with text. There `stored` has the value of each cell that is a number,
-    which needs no guess at a decimal mark, and NaN for the others.
+    which needs no guess at a decimal mark, and NaN for the others. `distinct` is false if two
+    cells may have the same text.
     """
 
     name: str
     cells: pa.Array
     codes: Positions
     stored: Floats | None = None
+    distinct: bool = True
 
     @classmethod
     def from_arrow(cls, name: str, values: pa.ChunkedArray) -> "Column":
@@ -81,14 +83,14 @@ class Column:
         if not used.all():
             codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
         stored = None if self.stored is None else self.stored[used]
-        return Column(self.name, self.cells.filter(used), codes, stored)
+        return replace(self, cells=self.cells.filter(used), codes=codes, stored=stored)
 
     def with_name_as_first_row(self, name: str) -> "Column":
         cells, stored, code = self.cells, self.stored, pc.index(self.cells, self.name).as_py()
         if code < 0:
             cells, code = pa.concat_arrays([cells, pa.array([self.name])]), len(cells)
             stored = None if stored is None else np.append(stored, np.nan)
-        return Column(name, cells, np.insert(self.codes, 0, code), stored)
+        return Column(name, cells, np.insert(self.codes, 0, code), stored, self.distinct)
 
     def ids(self, missing: str | None = None) -> pd.Categorical:
         """Each row's id as text. Only a blank cell, or one that reads `missing`, has none."""
@@ -96,7 +98,7 @@ class Column:
         if matching(text[:2], _FLOAT_ID).all() and matching(text, _FLOAT_ID).all():
             text = pc.replace_substring(text, ".0", "")
         absent = pc.is_in(text, pa.array(["", missing or ""]))
-        if text.equals(self.cells) and self.stored is None:  # the cells are still distinct
+        if text.equals(self.cells) and self.distinct:
             known = ~absent.to_numpy(zero_copy_only=False)
             ids, renumbered = text.filter(known), np.where(known, known.cumsum(dtype="i4") - 1, -1)
         else:

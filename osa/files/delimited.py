@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -55,16 +56,15 @@ def open_delimited(
 
     def fetch(chosen: Sequence[int]) -> list[Column]:
         if not body:
-            return [
-                Column.from_arrow(names[c], pa.chunked_array([[]], pa.string())) for c in chosen
-            ]
+            return [_column(names[c], pa.chunked_array([[]], pa.string())) for c in chosen]
         read = pyarrow.csv.ReadOptions(
             skip_rows=head.ends[at],
             column_names=[str(column) for column in range(len(names))],
             block_size=_BLOCK_BYTES,
         )
-        parsed = _parse(data, read, head.delimiter, [str(column) for column in chosen], account)
-        return [Column.from_arrow(names[column], parsed[str(column)]) for column in chosen]
+        types = {str(column): _type_for(body, column, len(data)) for column in chosen}
+        parsed = _parse(data, read, head.delimiter, types, account)
+        return [_column(names[column], parsed[str(column)]) for column in chosen]
 
     # Where the decimal mark is a comma, fields are parted by something else.
     return Source(account, names, fetch, at + 2, "." if head.delimiter == "," else None, dialect)
@@ -118,11 +118,25 @@ def _names(header: list[str], body: list[list[str]], account: Account) -> list[s
     return (header + [""] * width)[:width]
 
 
+def _type_for(body: list[list[str]], column: int, size: int) -> pa.DataType:
+    """Scores with many decimals hardly ever repeat, so it does not pay to look for repeats."""
+    cells = [row[column] for row in body[:5] if column < len(row)]
+    scores = size < 1 << 31 and all(re.fullmatch(r"-?\d+[.,]\d{4,}", cell) for cell in cells)
+    return pa.string() if scores else pa.dictionary(pa.int32(), pa.string())
+
+
+def _column(name: str, values: pa.ChunkedArray) -> Column:
+    if pa.types.is_dictionary(values.type):
+        return Column.from_arrow(name, values)
+    rows = np.arange(len(values), dtype=np.int32)
+    return Column(name, values.combine_chunks(), rows, distinct=False)
+
+
 def _parse(
     data: bytes | mmap,
     read: pyarrow.csv.ReadOptions,
     delimiter: str,
-    chosen: list[str],
+    types: dict[str, pa.DataType],
     account: Account,
 ) -> pa.Table:
     skipped: list[str] = []
@@ -144,8 +158,7 @@ def _parse(
         ignore_empty_lines=False,
         invalid_row_handler=judge,
     )
-    distinct = dict.fromkeys(chosen, pa.dictionary(pa.int32(), pa.string()))
-    convert = pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=distinct)
+    convert = pyarrow.csv.ConvertOptions(include_columns=[*types], column_types=types)
     try:
         table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
     except pa.ArrowInvalid as error:

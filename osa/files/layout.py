@@ -15,6 +15,8 @@ from osa.files.numbers import are_numbers
 HEAD_ROWS = 60
 """How many rows are searched for the header."""
 
+_LABEL_COLUMNS = 30
+
 TOTAL = r"(?:grand |sub-?|column |row )?(?:totals?|sum|summe|gesamt|totale|totaal):?"
 _UNIT = r"|[(\[].*[)\]]|[-%$€£¥]|(?i:kg|pcs|units?|each|eur|usd|gbp)"
 
@@ -85,7 +87,7 @@ def _totals(columns: Sequence[Column], blank: Positions, last: int) -> Positions
     Total is also a firm and a toothpaste. So the row must either close the table, or leave out a
     column that all data rows fill.
     """
-    for label in columns:
+    for label in columns[:_LABEL_COLUMNS]:
         if label.is_numeric or not (cells := matching(label.text, f"(?:.* )?{TOTAL}")).any():
             continue
         rows = np.flatnonzero(cells[label.codes])

@@ -103,4 +103,4 @@ def _column(name: str, cells: list[Any]) -> Column:
     keys = (float(cell) if type(cell) in (int, float) else str(cell) for cell in cells)
     codes = np.array([distinct.setdefault(key, len(distinct)) for key in keys], np.int32)
     stored = np.array([key if isinstance(key, float) else np.nan for key in distinct])
-    return Column(name, pa.array(map(_text, distinct), pa.string()), codes, stored)
+    return Column(name, pa.array(map(_text, distinct), pa.string()), codes, stored, distinct=False)

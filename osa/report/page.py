@@ -72,7 +72,7 @@ def _laid_out(curve: charts.Curve) -> dict[str, Any] | None:
 def _samples(solution: Solution, lists: pd.DataFrame) -> list[tuple[Any, int, list[dict]]]:
     """The lists of a few users, evenly spaced from the most surplus to the least."""
     users = solution.users
-    listed = users[users.index.isin(lists["user"].unique())]
+    listed = users.loc[lists["user"].unique()]
     order = listed["surplus"].sort_values(ascending=False, kind="stable").index
     chosen = order[np.linspace(0, len(order) - 1, min(_SAMPLE_USERS, len(order))).astype(int)]
     rows = lists[lists["user"].isin(chosen)]

@@ -30,8 +30,9 @@ def findings(solution: Solution, lists: pd.DataFrame) -> list[str]:
     share = unserved / max(len(users), 1)
     stocked = items[items["supply"] > 0]
     used_up = int((stocked["allocated"] >= _FULL * stocked["supply"]).sum())
+    took = f"in {solution.seconds:.2f} s"
     lines = [
-        f"{_verdict(solution)}, with a proven gap of {solution.gap:.2g} in {solution.seconds:.2f} s",
+        f"{_verdict(solution)}, with a proven gap of {solution.gap:.2g} {took}",
         f"Objective {solution.objective:,.10g}; no allocation can {_beat(solution)}",
         f"Users: {len(users):,}, of whom {unserved:,} ({share:.1%}) get nothing",
         f"Items: {len(items):,}, of which {used_up:,} are used up",

@@ -86,7 +86,8 @@ def test_text_from_a_file_cannot_steer_the_terminal(run):
 def test_a_compressed_file_that_expands_without_end_is_refused_in_bounded_memory(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(b"a,x,1\n" * (1 << 21), 1) * 400)
     capped = (
-        "import resource, osa.cli; resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2);"
+        "import resource, osa.cli, osa.files.limits; osa.files.limits.EXPANDED_BYTES = 1 << 26;"
+        "resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2);"
         "exit(osa.cli.main(['allocate', 'log.gz']))"
     )
     ran = python("-c", capped, cwd=tmp_path, env={"OPENBLAS_NUM_THREADS": "1"})

@@ -195,6 +195,12 @@ def test_ids_that_look_alike_are_alike(read):
     assert table["user"].tolist() == ["Zoë Fox"] * 2
 
 
+def test_long_decimals_are_read_exactly_and_may_be_ids(read):
+    scores = np.random.default_rng(0).random(50).tolist()
+    table = read("user,value\n" + "".join(f"0.1234{k % 2},{x}\n" for k, x in enumerate(scores)))
+    assert table.to_dict("list") == {"user": ["0.12340", "0.12341"] * 25, "value": scores}
+
+
 def test_a_customer_called_total_is_data(read):
     assert len(read("user,item,value\nTotal,101,1\nShell,102,2\nTotal,103,3\n")) == 3
     assert len(read("user,item,value\nShell,oil,2\nTotal,gas,2\n")) == 2
