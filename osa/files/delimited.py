@@ -102,7 +102,7 @@ def _split(text: str, delimiter: str) -> _Head:
 def _merit(head: _Head, roles: Sequence[Role]) -> tuple[int, int]:
     """The right delimiter shows the expected names, and cuts most rows to the same width."""
     rows = [row for row in head.rows if len(row) > 1]
-    names = max((recognised(row[:100], roles) for row in rows[:20]), default=0)
+    names = max((recognised(row, roles) for row in rows[:20]), default=0)
     return names if names > 1 else 0, max(Counter(map(len, rows)).values(), default=0)
 
 

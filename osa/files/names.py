@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from unicodedata import normalize
 
+_NAMES_SEARCHED = 100
 _ID_ENDINGS = ("id", "code", "number", "no", "nr", "nummer", "key")
 
 
@@ -41,7 +42,7 @@ class Role:
 
 def recognised(names: Sequence[str], roles: Iterable[Role]) -> int:
     """How many of `roles` a row has names for."""
-    return sum(bool(role.candidates(names)) for role in roles)
+    return sum(bool(role.candidates(names[:_NAMES_SEARCHED])) for role in roles)
 
 
 def is_remark(name: str) -> bool:

@@ -79,14 +79,26 @@ def _place_columns(source: Source, given: LogColumns) -> dict[str, int]:
     if not places.keys() & {"price", "total"}:
         raise source.error("has no price; name a column with --price or --total", listing=True)
     spare = ["" if at in places.values() else name for at, name in enumerate(source.names)]
-    if "quantity" not in places and (amount := [name for name in spare if plain(name) == "amount"]):
-        raise source.error(
-            f"has no quantity, and its column {amount[0]!r} could be units or money; pass "
-            f"--quantity {amount[0]!r} if it counts units, or --total {amount[0]!r} if it is money"
-        )
+    if "quantity" not in places and given.total is None:
+        _question_loose_names(source, spare, places.get("total"))
     if described := NAME.candidates(spare):
         places["name"] = described[0]
     return {word: places[word] for word in (*roles, "name") if word in places}
+
+
+def _question_loose_names(source: Source, spare: list[str], total: int | None) -> None:
+    """With no quantity beside them, `amount` and `value` need not be money."""
+    for name in spare:
+        if plain(name) == "amount":
+            raise source.error(
+                f"has no quantity, and its column {name!r} could be units or money; pass "
+                f"--quantity {name!r} if it counts units, or --total {name!r} if it is money"
+            )
+    if total is not None and plain(source.names[total]) == "value":
+        raise source.error(
+            "has a value, but no quantity or price; pass --total value if it is an order log, or "
+            "say `assign` (also after `crosscheck` or `verify`) if it scores pairs"
+        )
 
 
 def _grows_with_quantity(lines: pd.DataFrame) -> bool:

@@ -41,6 +41,7 @@ def test_quiet_prints_nothing(run):
         ("allocate absent.csv", "cannot read absent.csv"),
         ("allocate pairs.csv --price cost", "no column 'cost'"),
         ("allocate pairs.csv --stock 10", "such as 10%"),
+        ("crosscheck pairs.csv", "say `assign`"),
         ("allocate pairs.csv --top 0", "at least 1"),
         ("assign pairs.csv --user-capacity -1", "--user-capacity"),
         ("assign pairs.csv --user item --item item", "chosen for two things"),
