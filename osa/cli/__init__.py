@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Searching them for cycles, above all at exit, would be a quarter of a small run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also tidies up
     args = parse(sys.argv[1:] if argv is None else argv)
     module, function = args.run.split(".")
     try:

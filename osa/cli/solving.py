@@ -74,8 +74,8 @@ def _run(
         say("\n".join([inputs.title, *(f"  {line}" for line in findings(solution, lists))]))
         say(f"Wrote {args.out / files[main_tables[0]]} and {args.out / REPORT}")
     if solution.status != "optimal":
-        remedy = "allow more time" if solution.status == "time_limit" else "try --backend cvxpy"
-        message = f"stopped at a gap of {solution.gap:.2g}; {remedy}, or a wider --tol"
+        remedy = "allow more time" if solution.status == "time_limit" else "try another --backend"
+        message = f"stopped at a gap of {solution.gap:.2g}; {remedy}, or widen --tol"
         return complain(message, Exit.UNPROVEN)
     return Exit.OPTIMAL
 
