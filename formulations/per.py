@@ -75,8 +75,10 @@ def normalised(
     limits = cones | {
         "surplus": gained <= _total(user, len(floor)) @ gain,
         "supply": _total(item, len(supply)) @ cp.multiply(most / supply[item], part) <= 1,
-        "most": part <= 1,
     }
+    # Where the supply is what limits a pair, a second limit would take some of its shadow price.
+    if (limited := most < supply[item]).any():
+        limits["most"] = part[limited] <= 1
     surplus = settled + cp.multiply(reach, gained)
     objective = welfare(surplus)
     if (floored := floor > settled).any():

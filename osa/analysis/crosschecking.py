@@ -73,7 +73,7 @@ def crosscheck(problem: Problem, *, tol: float = 1e-6, seed: int = 0) -> Crossch
 
 def _compare(market: str, problem: Problem, tol: float) -> list[dict[str, Any]]:
     first, reference = _gradient(market, problem, tol)
-    methods = [("cvxpy", solver) for solver in solvers_for(problem)]
+    methods: list[tuple[str, str | None]] = [("cvxpy", solver) for solver in solvers_for(problem)]
     if problem.family == "concave":
         methods.append(("penalty", None))
     rows = [first]

@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from osa.data.arrays import Positions
 from osa.data.errors import InputError
 
 _NAMED = 5  # ids that a message lists
+_FEW = 200  # ids that are found sooner one by one than by building an index of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +86,17 @@ class Ids:
 
     def find(self, labels: Any) -> Positions:
         """The position of each id, or -1 for one that is not here."""
+        if isinstance(labels, list) and len(labels) <= _FEW and all(map(is_hashable, labels)):
+            return np.array([self._positions.get(label, -1) for label in labels], np.intp)
         return self.index.get_indexer(_as_index(labels, f"the {self.role}s"))
 
     def locate(self, labels: Any, name: str) -> Positions:
         """The position of each id, all of which must be here."""
-        index = _as_index(labels, name)
-        positions = self.find(index)
+        positions = self.find(labels)
         if (positions < 0).any():
-            unknown = Ids(self.role, index).describe(np.flatnonzero(positions < 0))
+            unknown = Ids(self.role, _as_index(labels, name)).describe(
+                np.flatnonzero(positions < 0)
+            )
             raise InputError(f"{name} names {unknown}, which the problem lacks{self.hint()}")
         return positions
 
@@ -117,6 +123,10 @@ class Ids:
                 f"{name} is an array, but the problem's {self.role}s are not positions in it"
                 f"{self.hint()}; give it by id, as a Series, a dict or a table"
             )
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return dict(zip(self.index.tolist(), range(len(self)), strict=True))
 
 
 def _as_index(labels: Any, name: str) -> pd.Index:

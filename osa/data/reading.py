@@ -38,7 +38,7 @@ def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
         read = _from_matrix(given, name)
     values, users, items = read
 
-    def where(user: int, item: int) -> str:
+    def where(user: Any, item: Any) -> str:
         return f" for {users.describe(user)} and {items.describe(item)}"
 
     if isinstance(values, SparsePairs):

@@ -15,7 +15,7 @@ class UnsavedWelfare(Welfare):
     name: str
     sense: str  # type: ignore[misc]
 
-    def _refuse(self, *arguments: Any) -> NoReturn:
+    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
         raise InputError(
             f"the welfare function {self.name} was not saved with this problem; build the problem "
             "again to solve or verify it"

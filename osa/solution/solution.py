@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -102,7 +102,9 @@ class Solution:
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each item's `allocated`, `supply` and `shadow_price`, and one more unit's `worth`."""
-        columns = {"allocated": self.answer.certificate.allocated * self.problem.lot}
+        columns: dict[str, Floats] = {
+            "allocated": self.answer.certificate.allocated * self.problem.lot
+        }
         columns |= self._family.item_columns(self.problem, self.answer)
         columns |= {name: _snapped(columns[name]) for name in ("allocated", "supply")}
         return pd.DataFrame(columns, index=self.problem.items.index.copy(), copy=True)
@@ -142,9 +144,10 @@ class Solution:
         """
         problem, k = self.problem, read_count(k, "k")
         if users is None:
-            wanted = np.arange(len(problem.users))
+            wanted: Positions = np.arange(len(problem.users))
         else:
-            wanted = pd.unique(problem.users.locate(serving.listed(users), "users"))
+            wanted = problem.users.locate(serving.listed(users), "users")
+            wanted = pd.unique(wanted) if len(wanted) > 1 else wanted
         barred = None if exclude is None else read_exclusions(exclude, problem.users, problem.items)
         with closing(Threads(self.threads)) as workers:
             places = self._ranking.top(self.answer.allocation, wanted, k, barred, fill, workers)
@@ -208,7 +211,8 @@ class Solution:
     @classmethod
     def restore(cls, contents: dict[str, Any]) -> "Solution":
         """From what `save` wrote."""
-        return cls(**contents | {"status": Status(contents["status"])})
+        contents["status"] = Status(contents["status"])
+        return cls(**contents)
 
     def __repr__(self) -> str:
         return (
@@ -236,7 +240,16 @@ class Solution:
         owner = {} if user is None else {"user": problem.users.index.take(user)}
         units = _snapped(lots * problem.lot[item])
         taken = {"item": problem.items.index.take(item), "quantity": units}
-        return pd.DataFrame(owner | rank | taken, copy=False)
+        columns = owner | rank | taken
+        # Indexing the names anew each time would take pandas longer than one user's list does.
+        table = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+        table.columns = _header(*columns).view()
+        return table
+
+
+@cache
+def _header(*names: str) -> pd.Index:
+    return pd.Index(names)
 
 
 def _snapped(units: Floats) -> Floats:

@@ -19,7 +19,7 @@ def matrix_of(solution, shape):
 def plain_lists(lots, bid, allowed, k, fill):
     rows = []
     for user in range(len(lots)):
-        order = np.lexsort((-bid[user], -lots[user]))
+        order = np.lexsort((-bid[user], -lots[user].round(9)))
         shown = allowed[user, order] & (fill | (lots[user, order] > 0))
         rows += [[user, rank + 1, item] for rank, item in enumerate(order[shown][:k])]
     return rows
