@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from osa.data.errors import InputError
@@ -23,6 +24,8 @@ def choose_workers(
 
         workers = Gpu(workers.local)
     elif cluster is not None:
+        if find_spec("distributed") is None:
+            raise InputError("cluster= needs Dask; install osa with its dask extra")
         from osa.sweeps.cluster import Cluster
 
         workers = Cluster(cluster, workers.local)

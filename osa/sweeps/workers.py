@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -49,6 +49,24 @@ def split(items: Positions, pairs_each: float) -> list[Positions]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def in_order(submit: Callable[[Any], Any], chunks: Sequence[Any], ahead: int) -> Iterator[Any]:
+    """The result of each chunk's future.
+
+    Only a few chunks run `ahead`, which bounds both memory and the wait after Ctrl-C.
+    """
+    running: deque[Any] = deque()
+    try:
+        for chunk in chunks:
+            running.append(submit(chunk))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
 class Threads:
     """Workers in this process. Kernels release the GIL, so threads use every core."""
 
@@ -69,19 +87,12 @@ class Threads:
         if len(chunks) <= 1:
             yield from (task(shared, chunk, *vectors) for chunk in chunks)
             return
-        # Only a few chunks run ahead, which bounds both memory and the wait after Ctrl-C.
-        running: deque[Future[Result]] = deque()
         with _blas().limit(limits=1):
-            try:
-                for chunk in chunks:
-                    running.append(self._pool.submit(task, shared, chunk, *vectors))
-                    if len(running) > 2 * self.count:
-                        yield running.popleft().result()
-                while running:
-                    yield running.popleft().result()
-            finally:
-                for future in running:
-                    future.cancel()
+            yield from in_order(
+                lambda chunk: self._pool.submit(task, shared, chunk, *vectors),
+                chunks,
+                2 * self.count,
+            )
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
