@@ -6,7 +6,7 @@ import numpy as np
 
 from osa.data.arrays import Floats, Mask, Positions
 from osa.economics.welfare import MaxMin, Shortfall, Welfare
-from osa.sweeps.compiler import kernel
+from osa.sweeps.compiler import bare_kernel
 
 _LEVEL_POWER = -20.0  # the power mean that stands in for the least share
 _RESCUE = 1e300  # what it is worth to reach a floor
@@ -56,7 +56,7 @@ def curves_of(
     return Curves(zero, scale, power, worth * slope * scale, floor)
 
 
-@kernel
+@bare_kernel
 def worth_of(curves: Curves, surplus: Floats) -> float:
     total = 0.0
     for i in range(len(surplus)):
@@ -64,13 +64,24 @@ def worth_of(curves: Curves, surplus: Floats) -> float:
     return total
 
 
-@kernel
 def exchange(pairs: Units, curves: Curves, frozen: Mask, units: Floats, surplus: Floats) -> None:
     """Improve `units` and `surplus` until no move of one unit helps. `frozen` pairs keep theirs.
 
     No move takes a user below their floor, and a user who is below it is served first.
     """
-    gain, loss = np.empty(len(surplus) + 1), np.empty(len(surplus) + 1)
+    _passes(pairs, curves, frozen, units, surplus, *np.empty((2, len(surplus) + 1)))
+
+
+@bare_kernel
+def _passes(
+    pairs: Units,
+    curves: Curves,
+    frozen: Mask,
+    units: Floats,
+    surplus: Floats,
+    gain: Floats,
+    loss: Floats,
+) -> None:
     for _ in range(_MOST_PASSES):
         moves = 0
         for j in range(len(pairs.price)):
@@ -79,7 +90,7 @@ def exchange(pairs: Units, curves: Curves, frozen: Mask, units: Floats, surplus:
             break
 
 
-@kernel
+@bare_kernel
 def _trade(
     pairs: Units,
     curves: Curves,
@@ -119,13 +130,13 @@ def _trade(
     return moves
 
 
-@kernel
+@bare_kernel
 def _surplus_step(pairs: Units, j: int, pair: int, held: float, step: float) -> float:
     """What `step` more units add to the surplus of a pair that holds `held`."""
     return pairs.a[pair] * np.log1p(step / (pairs.lot[j] + held)) - pairs.price[j] * step
 
 
-@kernel
+@bare_kernel
 def _effect(
     pairs: Units,
     curves: Curves,
@@ -149,13 +160,13 @@ def _effect(
     return _curve(curves, i, after) - _curve(curves, i, before)
 
 
-@kernel
+@bare_kernel
 def _curve(curves: Curves, i: int, surplus: float) -> float:
     x, power = (surplus - curves.origin[i]) / curves.scale[i], curves.power[i]
     if power == 2:
         return curves.height[i] * (x * x - 1) / 2
     # A fair rule falls to minus infinity, so below `edge` it goes on along its tangent.
-    edge = max(x, np.exp(-12 / max(1 - power, 1)))
+    edge = max(x, np.exp(-60 / max(1 - power, 5)))
     raised = edge**power
     value = (raised - 1) / power if power else np.log(edge)
     return curves.height[i] * (value + raised / edge * (x - edge))

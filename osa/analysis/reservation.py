@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,23 @@ from osa.data.pairs import SparsePairs
 from osa.economics.welfare import Shortfall, Utilitarian
 from osa.problems.assignment import Assignment
 from osa.problems.tsm import TSM
+from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
 from osa.solving import solve
 from osa.sweeps.workers import Threads
 
-_CANDIDATES_A_PLACE = 3
-_LEAST_CANDIDATES = 1 << 19  # in all, so that a small market offers every pair
+_LEAST_CANDIDATES = 1 << 17  # in all, so that a small market offers every pair
+_RANDOM_LAYERS = 3
+_MORE_ROUNDS = 2
 _HIGHEST_BID = 1e9  # for an item that costs nothing
+
+
+class _Choice(NamedTuple):
+    """The pairs that an assignment takes, and what a place is worth to each user and item."""
+
+    taken: SparsePairs
+    user_price: Floats
+    item_price: Floats
 
 
 def reserve(solution: Solution, k: int) -> pd.DataFrame:
@@ -29,7 +39,8 @@ def reserve(solution: Solution, k: int) -> pd.DataFrame:
 
     A pair's bid is its utility over its price with the user's markup, so it follows the welfare
     weights of the PER, PIP or TSM `solution`. The lists have the largest sum of bids that stock
-    allows. Under a fair welfare they first reach as many users as they can.
+    allows: over all pairs in a small market, and over candidates in a large one. Under a fair
+    welfare they first reach as many users as they can.
 
     Returns:
         `user, rank, item, quantity`. A place is one lot, or the pair's capacity if that is less.
@@ -40,23 +51,25 @@ def reserve(solution: Solution, k: int) -> pd.DataFrame:
             "recommend(k) already respects its capacities"
         )
     problem: Any = solution.problem
-    k, lots = read_count(k, "k"), np.floor(problem.shop.supply * (1 + 1e-12))
-    user, item, bid, quantity = _candidates(solution, k, lots)
-    chosen = _assign(user, item, bid, k, lots, solution.threads)
-    if _is_fair(problem) and len(np.unique(user[chosen])) < len(np.unique(user)):
-        reached = _assign(user, item, np.ones(len(user)), 1, lots, solution.threads)
-        least = np.bincount(user[reached], minlength=len(problem.users))
-        chosen = _assign(user, item, bid, k, lots, solution.threads, least)
-    chosen = chosen[np.lexsort((item[chosen], -bid[chosen], user[chosen]))]
-    user, item = user[chosen], item[chosen]
-    return pd.DataFrame(
-        {
-            "user": problem.users.index.take(user),
-            "rank": np.arange(1, len(user) + 1) - np.searchsorted(user, user),
-            "item": problem.items.index.take(item),
-            "quantity": quantity[chosen] * problem.lot[item],
-        }
-    )
+    k, desk = read_count(k, "k"), _Desk(solution)
+    m, n = problem.shop.shape
+    width = max(2 * k, _LEAST_CANDIDATES // max(m, 1))
+    offers = desk.best(width, np.zeros(n)).updated(desk.offers(desk.given.user, desk.given.item))
+    if width < n:
+        offers = offers.updated(desk.scattered(k))
+    choice = desk.assign(offers, k)
+    for _ in range(_MORE_ROUNDS if width < n else 0):
+        more = desk.best(k, choice.item_price)
+        margin = more.value - choice.user_price[more.user] - choice.item_price[more.item]
+        more = more.where((margin > 0) & ~offers.find(more.user, more.item)[1])
+        if not more.size:
+            break
+        offers = offers.updated(more)
+        choice = desk.assign(offers, k)
+    if _is_fair(problem) and len(np.unique(choice.taken.user)) < len(np.unique(offers.user)):
+        reached = desk.assign(offers.with_values(np.ones(offers.size)), 1).taken
+        choice = desk.assign(offers, k, least=reached.user_totals())
+    return desk.table(choice.taken)
 
 
 def _is_fair(problem: Any) -> bool:
@@ -64,52 +77,70 @@ def _is_fair(problem: Any) -> bool:
     return not isinstance(problem, TSM) and type(problem.welfare) not in (Shortfall, Utilitarian)
 
 
-def _candidates(
-    solution: Solution, k: int, lots: Floats
-) -> tuple[Positions, Positions, Floats, Floats]:
-    """Each user's highest bids and the solution's stored pairs, by item, with bid and quantity."""
-    problem: Any = solution.problem
-    shop, allocation, (m, n) = problem.shop, solution.answer.allocation, problem.shop.shape
-    ranking = problem.served_by("osa.solution").ranking(problem, solution.answer)
-    ranking = replace(ranking, in_stock=ranking.in_stock & (lots > 0))
-    width = min(max(_CANDIDATES_A_PLACE * k, _LEAST_CANDIDATES // max(m, 1)), max(n, 1))
-    given = ranking.stored.where((ranking.stored.value > 0) & (lots[ranking.stored.item] > 0))
-    with closing(Threads(solution.threads)) as workers:
-        best = replace(ranking, stored=given).top(
-            allocation, np.arange(m), width, None, True, workers
+class _Desk:
+    """Finds offers, which are pairs with their bids, and assigns the lots among them."""
+
+    def __init__(self, solution: Solution) -> None:
+        problem: Any = solution.problem
+        self.solution, self.problem, self.shop = solution, problem, problem.shop
+        self.lots = np.floor(self.shop.supply * (1 + 1e-12))
+        ranking = self.problem.served_by("osa.solution").ranking(self.problem, solution.answer)
+        self.bids, self.given = ranking.bids, ranking.stored.where(ranking.stored.value > 0)
+
+    def offers(self, user: Positions, item: Positions) -> SparsePairs:
+        """Those of the pairs that are allowed, in stock, and worth their price or in use."""
+        shop, bids = self.shop, self.bids
+        pairs = SparsePairs.from_repeats(user, item, shop.shape)
+        user, item = pairs.user, pairs.item
+        a = shop.coefficients.at(user, item)
+        value = a if bids.values is shop.coefficients else bids.values.at(user, item)
+        bid = (1 + bids.of(value, user, item)).clip(1 / _HIGHEST_BID, _HIGHEST_BID)
+        least = shop.cost / np.log(2) if isinstance(self.problem, TSM) else shop.price
+        wanted = (a > least[item]) | self.given.find(user, item)[1]
+        allowed = (self.lots[item] > 0) & (bids.capacity.at(user, item) > 0)
+        return pairs.with_values(bid).where(wanted & allowed)
+
+    def best(self, count: int, item_price: Floats) -> SparsePairs:
+        """Each user's `count` offers of the largest bid less the item's price."""
+        bids = replace(self.bids, offset=self.bids.offset + item_price)
+        ranking = Ranking(bids, SparsePairs.empty(self.shop.shape), np.zeros(0, int), self.lots > 0)
+        users, allocation = np.arange(self.shop.shape[0]), self.solution.answer.allocation
+        with closing(Threads(self.solution.threads)) as workers:
+            places = ranking.top(allocation, users, count, None, True, workers)
+        return self.offers(places.row, places.item)
+
+    def scattered(self, k: int) -> SparsePairs:
+        """Random offers. Users favour the same items, so the best alone would leave stock idle."""
+        (m, n), rng = self.shop.shape, np.random.default_rng(0)
+        user, lots = np.repeat(np.arange(m), _RANDOM_LAYERS * k), np.minimum(self.lots, m) + 1e-9
+        return self.offers(user, rng.choice(n, len(user), p=lots / lots.sum()))
+
+    def assign(self, offers: SparsePairs, k: int, least: Floats | None = None) -> _Choice:
+        user_price, item_price = map(np.zeros, offers.shape)
+        if not offers.size:
+            return _Choice(offers, user_price, item_price)
+        problem = Assignment(
+            Pairs(offers.user, offers.item, offers.value),
+            k,
+            pd.Series(self.lots),
+            pair_capacity=1,
+            user_minimum=0 if least is None else pd.Series(least),
         )
-    pairs = SparsePairs.from_repeats(
-        np.concatenate([best.row, given.user]), np.concatenate([best.item, given.item]), (m, n)
-    )
-    user, item, bids = pairs.user, pairs.item, ranking.bids
-    a = shop.coefficients.at(user, item)
-    value = a if bids.values is shop.coefficients else bids.values.at(user, item)
-    bid = (1 + bids.of(value, user, item)).clip(1 / _HIGHEST_BID, _HIGHEST_BID)
-    wanted = a * np.log(2) > shop.cost[item] if isinstance(problem, TSM) else a > shop.price[item]
-    wanted |= given.find(user, item)[1]
-    quantity = np.minimum(bids.capacity.at(user, item), 1)
-    return user[wanted], item[wanted], bid[wanted], quantity[wanted]
+        solved = solve(problem, threads=self.solution.threads, progress=False)
+        user_price[problem.users.index] = solved.answer.prices.user
+        item_price[problem.items.index] = solved.answer.prices.item
+        user, item = (solved.allocation[side].to_numpy() for side in ("user", "item"))
+        taken = SparsePairs.from_columns(user, item, offers.at(user, item), offers.shape)
+        return _Choice(taken, user_price, item_price)
 
-
-def _assign(
-    user: Positions,
-    item: Positions,
-    value: Floats,
-    k: int,
-    lots: Floats,
-    threads: int | None,
-    least: Positions | None = None,
-) -> Positions:
-    """Which of the pairs, sorted by item and then by user, the best assignment takes."""
-    if not len(user):
-        return np.zeros(0, np.intp)
-    problem = Assignment(
-        Pairs(user, item, value),
-        k,
-        pd.Series(lots),
-        pair_capacity=1,
-        user_minimum=0 if least is None else pd.Series(least),
-    )
-    taken = solve(problem, threads=threads, progress=False).allocation
-    width = np.int64(user.max()) + 1
-    return np.searchsorted(item * width + user, taken["item"] * width + taken["user"])
+    def table(self, taken: SparsePairs) -> pd.DataFrame:
+        problem, order = self.problem, np.lexsort((-taken.value, taken.user))
+        user, item = taken.user[order], taken.item[order]
+        return pd.DataFrame(
+            {
+                "user": problem.users.index.take(user),
+                "rank": np.arange(1, len(user) + 1) - np.searchsorted(user, user),
+                "item": problem.items.index.take(item),
+                "quantity": np.minimum(self.bids.capacity.at(user, item), 1) * problem.lot[item],
+            }
+        )

@@ -19,7 +19,7 @@ from osa.sweeps.poisson_item import expected_log
 from osa.sweeps.poisson_priced import PoissonPriced, pulled_means
 from osa.sweeps.workers import Workers
 
-_ROUNDING = 64 * np.finfo(float).eps
+_ROUNDING = 1e-14
 
 
 class _Totals:
@@ -77,7 +77,7 @@ def _judge(totals: _Totals, allocation: Allocation, swept: Sweep) -> Certificate
     spent = shop.cost @ totals.allocated
     pull = _pull(shop, allocation.at(observed.user, observed.item))
     objective, bound = float(totals.utility - spent - pull), _bound(shop, swept)
-    rounding = _ROUNDING * (abs(totals.utility) + abs(spent) + pull)
+    rounding = _ROUNDING * float(abs(totals.utility) + abs(spent) + pull)
     gap = relative_gap(objective, bound, abs(bound), rounding if rounding < np.inf else 0)
     violation = max(relative_excess(totals.allocated, shop.supply), float(totals.illegal))
     sums = totals.user_surplus, totals.user_quantity, totals.allocated

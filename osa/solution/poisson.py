@@ -81,7 +81,11 @@ def explain(problem: TSM, answer: Answer, user: int, item: int) -> Explanation:
                     f"The pull towards the {observed * lot:.4g} observed "
                     f"{'adds' if pull >= 0 else 'takes off'} {abs(pull):.4g} a unit."
                 )
-            said.append(f"They would get more if the first unit were worth over {needed:.4g}.")
+            said.append(
+                "Their last unit just pays for itself, so any higher value would get them more."
+                if mean
+                else f"They would get some if the first unit were worth over {needed:.4g}."
+            )
     return Explanation(
         user=problem.users.label(user),
         item=problem.items.label(item),

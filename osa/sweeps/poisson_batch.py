@@ -10,7 +10,7 @@ from osa.sweeps.poisson_item import LN2, Pulled, clearing_cost, fill_demand, fil
 
 _LANES = 256
 _RUN = 64
-_THINNEST = 1e-5  # below this, rounding in a coefficient would show in the item's total
+THINNEST = 1e-5  # below this, rounding in a coefficient would show in the item's total
 
 
 class Batch(NamedTuple):
@@ -72,7 +72,7 @@ def clear_batch(
         fill_demand(a, low, mean)
         fill_expected_log(mean, expected)
         allocated[j], utility[j], buyers = _totals(a, mean, expected)
-        thin = slack > 0 and supply[j] < _THINNEST * buyers
+        thin = slack > 0 and supply[j] < THINNEST * buyers
         priced = buyers > few and exact and not thin
         counts[j] = -1 if priced else buyers
         if priced and len(a) == len(quantity):
@@ -116,7 +116,8 @@ def _bracket(
         high = max(high, pulled.a[k] * LN2 + 2 * pulled.eta * pulled.observed[k])
     high *= 1 + 1e-9
     if len(row) > _LANES:
-        low = clearing_cost(peaks, pulled, 1.1 * supply, low, high, low, 0.05)[0]
+        near = clearing_cost(peaks, pulled, 1.1 * supply, low, high, low, 0.05)[0]
+        low = max(low, near * (1 - 1e-9))  # or rounding could leave out a buyer at the margin
     return low, high
 
 

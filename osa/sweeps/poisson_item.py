@@ -113,4 +113,4 @@ def clearing_cost(
             break
         over = total - supply * (1 - slack / 2)
         cost = max(next_price(cost, oversold, high, over, fall, fall * cost), low)
-    return max(oversold, low), False
+    return max(oversold * (1 - 1e-15), low), False

@@ -70,3 +70,14 @@ def test_reserved_lists_beat_first_come_first_served_on_a_real_shop(shared_data)
     quarter, tenth = hits_on_online_retail(shared_data)
     assert quarter.reserved >= 1.3 * quarter.first_come
     assert tenth.reserved >= 1.8 * tenth.first_come
+
+
+def test_candidates_come_close_to_the_best_over_all_pairs():
+    market = shop(1_500, 1_000)
+    solution = osa.solve(osa.PER(osa.Factors(*market[:2]), market.price, market.supply))
+    markup = np.outer(1 / solution.users.shadow_price, solution.items.shadow_price)
+    a = market.user_factors @ market.item_factors.T
+    bid = a / (market.price + markup) * (a > market.price)
+    best = osa.solve(osa.Assignment(bid, 10, market.supply, pair_capacity=1)).objective
+    table = osa.reserve(solution, 10)
+    assert 0.98 * best < bid[table.user, table.item].sum() <= best * (1 + 1e-6)

@@ -42,7 +42,7 @@ def test_nobody_falls_below_a_whole_baseline(size):
     market, rng = shop(*size), np.random.default_rng(0)
     lot = rng.uniform(1, 7, size[1])
     terms = osa.LogUtility(osa.Factors(*market[:2]), lot), market.price / lot, market.supply * lot
-    fair = osa.solve(osa.PER(*terms, welfare="nash", pair_capacity=3.5))
+    fair = osa.solve(osa.PER(*terms[:2], 0.9 * terms[2], welfare="nash", pair_capacity=3.5))
     baseline = whole(osa.round_units(fair))
     solution = osa.solve(osa.PIP(*terms, baseline, pair_capacity=3.5))
     assert np.isclose(solution.users.surplus, solution.users.floor, rtol=1e-3).sum() > size[0] / 4

@@ -48,7 +48,7 @@ def descend(
             tried = np.maximum(unknowns * np.exp(move), _LEAST)
             new_sums = trial_of(shop, tried).sums(loss.workers)
             new_value = loss.value(new_sums)
-            if new_value < value + 1e-4 * min(np.vdot(gradient, move), 0):
+            if new_value < value + 1e-4 * min(float(np.vdot(gradient, move)), 0):
                 break
             if out_of_time():
                 return unknowns, sums

@@ -85,7 +85,9 @@ class Penalty:
                 corner=max(loss.corner / _GROWTH, min(loss.corner, _BROKEN) if broken else 0),
             )
         trial, sums = _repaired(problem, trial_of(shop, unknowns), sums, workers)
-        totals = Totals(sums.surplus - goal.sure, sums.user_quantity, sums.allocated)
+        totals = Totals(
+            sums.surplus - goal.sure, sums.user_quantity, sums.allocated, 0.0, sums.surplus
+        )
         return Answer(_stored_if_small(trial), best.prices, conclude(problem, goal, totals, bound))
 
     def _start(self, problem: PER, workers: Workers) -> tuple[Loss, Floats, Sums]:

@@ -47,7 +47,7 @@ class Trial:
         return self.shop.shape
 
     def at(self, user: Positions, item: Positions) -> Floats:
-        a, capacity = self.shop.terms(user, item)
+        a, capacity = self.shop.coefficients.at(user, item), self.shop.capacity.at(user, item)
         wished = np.minimum(self.wish.at(user, item), capacity) * (a > self.shop.price[item])
         return self.share[item] * wished + self.extra.at(user, item)
 
@@ -60,9 +60,9 @@ class Trial:
     def rows(self, users: Positions) -> Floats:
         """The quantities of `users`, a row each, from which their lists are made."""
         shop, items = self.shop, np.arange(self.shape[1])
-        a, wish, extra = (x.take(users, items) for x in (shop.coefficients, self.wish, self.extra))
+        a, wish = shop.coefficients.take(users, items), self.wish.take(users, items)
         part = Shop(a, shop.price, shop.supply, shop.capacity.take(users, items), shop.lot)
-        return Trial(part, wish, self.share, extra).terms(items)[1].T
+        return Trial(part, wish, self.share, self.extra.take(users, items)).terms(items)[1].T
 
     def terms(self, items: Positions) -> tuple[Floats, Floats, Mask | None]:
         """The coefficients and quantities of `items`, and where a capacity holds the wish back."""
@@ -85,7 +85,8 @@ class Trial:
         for items, (users_part, items_part) in zip(chunks, parts, strict=True):
             by_user += users_part
             by_item[:, items] = items_part
-        return Sums(*by_user, *by_item[:2], by_item[2].sum(), int(by_item[3].sum()))
+        allocated, gained, logs, pairs = by_item
+        return Sums(by_user[0], by_user[1], allocated, gained, logs.sum(), int(pairs.sum()))
 
     def slopes(
         self, weight: Floats, price: Floats, charge: Floats, barrier: float, workers: Workers
@@ -96,7 +97,7 @@ class Trial:
         """
         terms = weight, price, charge, barrier
         shared, chunks = workers.share(self.shop), self._chunks(workers)
-        by_item, by_user = [], 0.0
+        by_item, by_user = [], np.zeros(1)
         for part in workers.map(_slope_chunk, shared, chunks, *self._own(), terms):
             by_item.append(part[0])
             by_user = by_user + part[1]
@@ -132,8 +133,11 @@ def _slope_chunk(
     terms: tuple[Floats, Floats, Floats, float],
 ) -> tuple[Floats, Floats]:
     weight, price, charge, barrier = terms
-    trial, by_item, factored = Trial(shop, wish, share, extra), [], isinstance(wish, FactorPairs)
-    by_user = np.zeros(wish.user_factors.shape[::-1] if factored else (shop.shape[0], 0))
+    trial, by_item = Trial(shop, wish, share, extra), []
+    # Free quantities have no users' factors, so that part is empty.
+    by_user = np.zeros(
+        wish.user_factors.shape[::-1] if isinstance(wish, FactorPairs) else (shop.shape[0], 0)
+    )
     for part in _parts(items, shop.shape[0]):
         a, slope, held = trial.terms(part)
         _to_slopes(a, slope, weight, price[part], charge[part], barrier)
