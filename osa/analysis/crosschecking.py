@@ -87,8 +87,7 @@ def _compare(market: str, problem: Problem, tol: float) -> list[dict[str, Any]]:
             if other.solver != solver:
                 raise SolverError("it ran out of time")
         except SolverError as error:
-            note = str(error).removeprefix(f"no solver's answer passed the check at tol={tol:g}: ")
-            row |= {"accepted": False, "agrees": True, "note": note.split(". Use ")[0]}
+            row |= {"accepted": False, "agrees": True, "note": str(error)}
             rows.append(row | {"seconds": perf_counter() - started})
         else:
             rows.append(row | _beside(other, reference, tol))

@@ -13,12 +13,13 @@ from osa.solving import solve
 from osa.sweeps.allocation import Allocation
 
 _TOL = 1e-7  # of the total surplus; a smaller gap is reported as 0
+_ENOUGH = 1e-4  # a solve that stalls further off than this has not found the gap
 
 
 def pareto_gap(problem: Problem, allocation: Allocation, certificate: Certificate) -> float:
     """The most that total surplus can rise while nobody's falls.
 
-    It is NaN if the allocation is infeasible, or if the problem is too large to tell.
+    It is NaN if the allocation is infeasible, or if the problem is too large or too hard to tell.
     """
     if not certificate.feasible:
         return np.nan
@@ -41,7 +42,8 @@ def _by_floors(problem: Any, allocation: Allocation, certificate: Certificate) -
         floor=certificate.user_surplus,
         baseline=SparsePairs.from_columns(user, item, lots, problem.shop.shape),
     )
-    return solve(improvement, tol=_TOL).objective - certificate.user_surplus.sum()
+    best = solve(improvement, tol=_TOL)
+    return best.objective - certificate.user_surplus.sum() if best.gap <= _ENOUGH else np.nan
 
 
 def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) -> float:

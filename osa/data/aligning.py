@@ -36,6 +36,11 @@ def read_exclusions(given: Any, users: Ids, items: Ids) -> SparsePairs:
     shape = len(users), len(items)
     if given is None:
         return SparsePairs.empty(shape)
+    if isinstance(given, list | set) and any(isinstance(row, tuple) for row in given):
+        raise InputError(
+            "exclude is a list of tuples, which could be pairs or the rows of a matrix; give "
+            "pd.DataFrame(pairs, columns=['user', 'item']), or an array"
+        )
     if isinstance(given, pd.DataFrame):
         if not {"user", "item"} <= set(given.columns):
             raise InputError(

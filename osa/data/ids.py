@@ -134,6 +134,8 @@ def _as_index(labels: Any, name: str) -> pd.Index:
         return labels.to_flat_index()
     if isinstance(labels, pd.Index):
         return labels
+    if isinstance(labels, set | frozenset):
+        raise InputError(f"{name} needs its ids in order, which a set does not keep; give a list")
     if isinstance(labels, list | tuple) and len(set(map(type, labels))) > 1:
         labels = np.fromiter(labels, object)  # or one float would round the large integers
         if pd.api.types.infer_dtype(labels, skipna=False) == "integer":

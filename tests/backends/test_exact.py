@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import osa
+from benchmarks.exact import WELFARE, random_market
 
 B = [[8, 3, 1], [6, 9, 2]], [1, 2, 3], [3, 2, 4]
 OPTIMA = [
@@ -118,3 +119,10 @@ def test_a_model_takes_side_constraints_in_the_units_given():
     extended.solve("CLARABEL")
     assert_allclose(model.quantity.value, [50, 150], rtol=1e-5)
     assert model.limits["supply"].dual_value > 0
+
+
+@pytest.mark.parametrize("seed", range(10, 22))
+def test_markets_of_every_scale_agree_with_the_gradient_backend(seed):
+    problem = random_market(seed, WELFARE[seed // 2 % len(WELFARE)])
+    exact = osa.solve(problem, "cvxpy")
+    assert osa.verify(problem, exact.allocation).gap <= 1e-6

@@ -139,3 +139,20 @@ def test_a_newcomer_needs_factors():
     assert solution.recommend_new(2).to_numpy().tolist() == [[1, 1, 7], [2, 0, 3]]
     with pytest.raises(osa.InputError, match=r"osa\.fit"):
         solution.recommend_new(1, [0])
+
+
+@pytest.mark.parametrize("kind", ["poisson", "pulled", "penalty"])
+def test_other_allocations_are_listed_by_quantity(kind, monkeypatch):
+    market = shop(300, 40, "ample")
+    terms = osa.Factors(market.user_factors, market.item_factors), market.price, market.supply
+    if kind == "penalty":
+        monkeypatch.setattr("osa.backends.penalty.schedule.MOST_FREE", 0)
+        solution = osa.solve(osa.PER(*terms), "penalty", time_limit=0.2)
+    else:
+        observed = sparse.random_array((300, 40), density=0.1, rng=0) * 3
+        options = {"observed": observed, "eta": 50} if kind == "pulled" else {}
+        solution = osa.solve(osa.TSM(terms[0], market.price / 2, market.supply * 2, **options))
+    best = -np.sort(-matrix_of(solution, (300, 40)))[:, :5]
+    assert_allclose(solution.recommend(5).quantity, best[best > 0], rtol=1e-8)
+    assert_allclose(solution.recommend(5, fill=True).quantity, best.ravel(), rtol=1e-8)
+    assert (solution.items.worth >= 0).all()

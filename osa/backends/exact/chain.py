@@ -71,10 +71,9 @@ def solve(problem: Problem, settings: Settings, solver: str | None) -> tuple[Ans
     fallback = judge.reference
     if settings.out_of_time():
         return min(feasible, key=lambda found: found[0].certificate.gap, default=(fallback, None))
-    raise SolverError(
-        f"no solver's answer passed the check at tol={settings.tol:g}: {'; '.join(outcomes)}. "
-        "Use backend='gradient', or a larger tol"
-    )
+    error = SolverError(f"no solver's answer passed the check: {'; '.join(outcomes)}")
+    error.add_note(f"Use backend='gradient', or a larger tol than {settings.tol:g}.")
+    raise error
 
 
 class _NoPoint(Exception):
