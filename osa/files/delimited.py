@@ -26,7 +26,7 @@ from osa.files.table import Account, Dialect, Source
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the last fits almost any bytes
 _SAMPLE_BYTES = 32 << 20  # of a larger file, only this much decides the encoding
 _HEAD_BYTES = 1 << 20
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 2 << 20
 _NAME_ENCODING = "name its encoding with --encoding, such as --encoding cp1252"
 
 
@@ -43,7 +43,8 @@ def open_delimited(
 ) -> Source:
     data = _as_utf8(data, dialect.encoding or _encoding(data, account), account)
     text = data[:_HEAD_BYTES].decode("utf-8-sig", "replace")
-    head = max((_split(text, mark) for mark in "\t;|,"), key=lambda head: _merit(head, roles))
+    lines = io.StringIO(text, newline="").readlines()
+    head = max((_split(lines, mark) for mark in "\t;|,"), key=lambda head: _merit(head, roles))
     if not any(map(any, head.rows)):
         raise InputError(f"{account.file} is empty")
     at = find_header(head.rows, roles)
@@ -55,7 +56,7 @@ def open_delimited(
     names = _names(head.rows[at], body, account)
 
     def fetch(chosen: Sequence[int]) -> list[Column]:
-        if not body:
+        if len(lines) == head.ends[at]:  # pyarrow refuses to skip to the very end
             return [_column(names[c], pa.chunked_array([[]], pa.string())) for c in chosen]
         read = pyarrow.csv.ReadOptions(
             skip_rows=head.ends[at],
@@ -89,9 +90,9 @@ def _as_utf8(data: bytes | mmap, encoding: str, account: Account) -> bytes | mma
         raise InputError(f"{account.file} is not all {encoding}; {_NAME_ENCODING}") from None
 
 
-def _split(text: str, delimiter: str) -> _Head:
+def _split(lines: list[str], delimiter: str) -> _Head:
     head = _Head(delimiter, [], [])
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    reader = csv.reader(lines, delimiter=delimiter)
     with suppress(csv.Error):  # the wrong delimiter makes one endless field of a wide row
         for row in islice(reader, HEAD_ROWS):
             head.rows.append([cell.strip(PADDING) for cell in row])
@@ -170,6 +171,10 @@ def _parse(
             ) from None
         if "UTF8" in str(error):
             raise InputError(f"{account.file} is not all UTF-8; {_NAME_ENCODING}") from None
+        if "straddl" in str(error):
+            raise InputError(
+                f"{account.file} has a row of megabytes; look for a quote that is never closed"
+            ) from None
         raise
     if parse.newlines_in_values:
         _check_quotes(data, read.skip_rows + len(table) + len(skipped), account)

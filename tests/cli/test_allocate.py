@@ -134,9 +134,9 @@ def test_a_run_passes_its_own_checks(run):
 
 def test_a_cluster_gives_the_same_answer(run):
     distributed = pytest.importorskip("distributed")
-    alone = run("allocate orders.csv --stock 20%", orders=ORDERS).summary["objective"]
+    alone = run("demo --stock 100%").summary["objective"]
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
     with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
-        ran = run(f"allocate orders.csv --stock 20% --scheduler {cluster.scheduler_address}")
+        ran = run(f"demo --stock 100% --scheduler {cluster.scheduler_address}")
         assert cluster.scheduler.n_tasks > 0
     assert ran.summary["objective"] == pytest.approx(alone, rel=1e-12)

@@ -235,6 +235,7 @@ def test_the_encoding_can_be_overruled(read):
         ("a,b,c\nx,1,2\ny,1,2\nz,1", "2 fields among rows of 3"),
         ("a,b\n1,x,2\n2,y,3\n", "2 names in its header but 3 fields"),
         ('a,b,c\nx,1,"big\ny,2,small\nz,3,small\n', "quote"),
+        ('a,b,c\nx,1,"big\n' + "y,2,small\n" * 700_000, "quote"),
         ("a;b\nx;1.5\ny;2,5\n", "same decimal mark"),
         ("a;b\nx;$1\ny;£2\n", "one currency"),
         (gzip.compress(b"a,b\nx,1\n")[:-6], "cut short"),
