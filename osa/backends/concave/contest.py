@@ -30,7 +30,11 @@ LEAST_ROOM = 1024
 """An item may hold this many bidders, or a sixteenth of all users if that is more."""
 
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
-_STRIDE = 1.1  # by how much any weight may outgrow the prices between two screenings
+import os
+
+_STRIDE = float(
+    os.environ.get("STRIDE", 1.1)
+)  # by how much any weight may outgrow the prices between two screenings
 
 
 class Contest:
@@ -68,8 +72,11 @@ class Contest:
         """Screen and clear, knowing nothing of the prices."""
         return self.clear(weight, self.screen(weight, np.zeros(self.shop.shape[1])))
 
-    def screen(self, weight: Floats, shadow_price: Floats) -> Floats:
-        """Add every bid that is now near its price, and return estimates of the prices."""
+    def screen(self, weight: Floats, shadow_price: Floats, hungry: Mask | None = None) -> Floats:
+        """Add every bid that is now near its price, and return estimates of the prices.
+
+        Needy users who are `hungry` add their favourite items as well.
+        """
         self._cut *= self._growth(weight)
         self._screened_weight, self._ceiling = np.where(weight > 0, weight, np.inf), None
         items = np.flatnonzero(self._cut > 0.99 * shadow_price)
@@ -83,15 +90,17 @@ class Contest:
             items = np.union1d(items, self._overflowed)
             pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned)
         broad = len(items) > len(self.items) / 2
-        favourites = Favourites(self.needy if broad else self.needy[:0])
+        favourites = Favourites(
+            self.needy[hungry[self.needy] & broad] if hungry is not None else self.needy[:0]
+        )
         shadow_price = shadow_price.copy()
         found = self._sweep_for_bidders(items, weight, shadow_price, favourites)
-        if len(favourites.users):
-            pairs = union(pairs, favourites.pairs(self.shop))
+        if broad and len(self.needy) and not self.dense:
             self._ceiling, self._screened_price = np.full(len(weight), np.inf), shadow_price
-            self._ceiling[self.needy] = np.fmax(
-                favourites.saturation(), _STRIDE * weight[self.needy]
-            )
+            self._ceiling[self.needy] = _STRIDE * weight[self.needy]
+            fed = favourites.users
+            self._ceiling[fed] = np.fmax(self._ceiling[fed], favourites.saturation())
+        pairs = union(pairs, favourites.pairs(self.shop))
         self._overflowed = np.flatnonzero(np.isinf(self._cut))
         self._cut[self._overflowed] = 0
         self.streamed = np.union1d(self.streamed, self._overflowed)

@@ -33,6 +33,7 @@ class Balance(NamedTuple):
     free: Mask
     residual: float
     capped: bool
+    hungry: Mask
 
 
 def balance(goal: Goal, floor: Floats, point: Clearing, ceiling: Floats | float) -> Balance:
@@ -47,7 +48,16 @@ def balance(goal: Goal, floor: Floats, point: Clearing, ceiling: Floats | float)
     excess = weight * goal.excess(surplus, targets) - rounding
     residual = float((excess[free] / unit[free]).max(initial=0.0))
     imbalance = (surplus - target) * free
-    return Balance(floor, imbalance, weight * fall, unit, free, residual, bool(capped.any()))
+    return Balance(
+        floor,
+        imbalance,
+        weight * fall,
+        unit,
+        free,
+        residual,
+        bool(capped.any()),
+        surplus < target / 2,
+    )
 
 
 def rescaled(goal: Goal, point: Clearing) -> Clearing:
@@ -129,10 +139,13 @@ class Newton:
         drift, common = point.drift(_log_ratio(weight, point.weight))
         shadow_price = point.shadow_price * np.exp(drift)
         if replies:
+            wish, flexibility, _ = goal.targets(point.weight, floor, point.surplus)
             rise = streamed.links / point.weight.clip(min=1e-300)
             needs = Needs(
                 weight * (goal.at_stake > 0),
-                *goal.targets(weight, floor, point.surplus),
+                wish - flexibility * _log_ratio(weight, point.weight),
+                flexibility,
+                floor,
                 streamed.surplus + rise * (move - common),
                 rise,
             )

@@ -36,7 +36,8 @@ class Needs(NamedTuple):
 def reply(stored: WorkingSet, shadow_price: Floats, needs: Needs, threads: Threads) -> Floats:
     """The move in each log weight that brings the user near their target."""
     shop, (pairs, limits, chunks) = stored.shop, stored.by_user
-    items = np.column_stack([shop.price, shadow_price, shop.capacity.default])
+    most = np.minimum(shop.capacity.default, shop.supply)
+    items = np.column_stack([shop.price, shadow_price, most])
     move = np.zeros(len(needs.weight))
 
     def task(_: None, users: slice) -> None:
@@ -78,8 +79,9 @@ def _reply(
             over = gain + max(other, 0.0) - max(wish, needs.floor[i])
             slope += needs.flexibility[i] * (wish > needs.floor[i]) + needs.rise[i] * (other > 0)
             if step == 0:
-                enough = min(0.1 * abs(over), 0.02 * abs(gain + other - over))
-            if abs(over) <= max(enough, 1e-15 * (gain + slope)) or high - low < 1e-15:
+                enough = 0.1 * abs(over)
+            near = min(enough, 0.02 * abs(max(wish, needs.floor[i])))
+            if abs(over) <= max(near, 1e-15 * (gain + slope)) or high - low < 1e-15:
                 break
             low, high = (x, high) if over < 0 else (low, x)
             x -= over / slope

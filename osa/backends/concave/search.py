@@ -14,7 +14,7 @@ from osa.backends.concave.floors import Floors
 from osa.backends.concave.newton import Balance, Newton, balance, rescaled
 from osa.backends.concave.progress import Progress
 from osa.certificate.concave import gap_of, goal_for, safe_bound
-from osa.data.arrays import Floats
+from osa.data.arrays import Floats, Mask
 from osa.data.errors import InputError
 from osa.problems.per import PER
 from osa.sweeps.utopia import utopia_of
@@ -27,11 +27,15 @@ _POLISHED = 1 << 13  # a working set this small is solved to the last digits, wh
 
 
 class Start(NamedTuple):
-    """Where a search begins. If `relative`, only the ratios of the weights mean anything."""
+    """Where a search begins. If `relative`, only the ratios of the weights mean anything.
+
+    The weights of `unknown` users are only guesses.
+    """
 
     weight: Floats
     shadow_price: Floats
     relative: bool
+    unknown: Mask
 
 
 class _Verdict(NamedTuple):
@@ -66,7 +70,7 @@ class Search:
     def run(self, start: Start) -> Clearing:
         """Step until the answer is proved, progress stops or time runs out."""
         contest, settings = self.contest, self.settings
-        guess = contest.screen(start.weight, start.shadow_price)
+        guess = contest.screen(start.weight, start.shadow_price, start.unknown)
         rough = len(contest.streamed) * len(start.weight) >= LARGE and settings.workers.rough_pays
         began = perf_counter()
         point = contest.clear(start.weight, guess, rough)
@@ -86,7 +90,7 @@ class Search:
                 return point
             settled = residual < 0.05 or steps - screened_at >= self._steps_per_screening()
             if settled and not point.complete:
-                guess = contest.screen(point.weight, point.shadow_price)
+                guess = contest.screen(point.weight, point.shadow_price, verdict.balance.hungry)
                 point, screened_at = contest.clear(point.weight, guess, rough), steps
                 watch.restart()
                 continue
@@ -116,7 +120,7 @@ class Search:
         # A sum does not see a light user, whose list could still be wrong.
         balanced = residual <= tol**0.5 and not verdict.balance.capped
         if self.rehearsal:
-            return balanced and point.complete
+            return balanced and (point.complete or tol > 1e-3 and watch.screenings > 1)
         if not (balanced and point.exact and verdict.gap <= tol):
             return self.progress.accepted and watch.waited > 1
         if not verdict.floors_met:
@@ -137,11 +141,12 @@ class _Watch:
     """Counts the steps since the search last gained anything."""
 
     def __init__(self) -> None:
-        self.waited = self.short_of_floors = 0
+        self.waited = self.short_of_floors = self.screenings = 0
         self.restart()
 
     def restart(self) -> None:
         self.least_residual = self.least_bound = np.inf
+        self.screenings += 1
 
     def stalled(self, verdict: _Verdict, tol: float) -> int:
         residual, worthwhile = verdict.balance.residual, 1e-3 * min(verdict.gap, 1) * verdict.scale

@@ -20,9 +20,8 @@ _LEAST_SAMPLE = 128  # items
 def start_of(search: Search) -> Start:
     goal, warm = search.goal, search.settings.warm_start
     if goal.welfare.least_marginal and not len(search.floors.users):
-        return Start(
-            goal.least_weight, _no_prices(search) if warm is None else np.fmax(warm.item, 0), False
-        )
+        guess = _no_prices(search) if warm is None else np.fmax(warm.item, 0)
+        return Start(goal.least_weight, guess, False, goal.at_stake < 0)
     if warm is not None:
         return _from(search, warm, relative=False)
     return _from_sample(search) or _from_softer(search) or _guess(search)
@@ -38,7 +37,7 @@ def _guess(search: Search) -> Start:
         # A utopia grows roughly as the square of a bid.
         stake = goal.at_stake[bidders]
         weight[bidders] = np.median(weight[bidders]) * np.sqrt(np.median(stake) / stake)
-    return Start(weight, _no_prices(search), relative=True)
+    return Start(weight, _no_prices(search), True, bidders)
 
 
 def _from(search: Search, prices: Prices, *, relative: bool) -> Start:
@@ -49,7 +48,7 @@ def _from(search: Search, prices: Prices, *, relative: bool) -> Start:
         weight[bidders] *= np.median(prices.user[known] / weight[known])
         weight[known] = prices.user[known]
     weight = np.maximum(weight, search.goal.least_weight)
-    return Start(weight, np.fmax(prices.item, 0), relative or not known.any())
+    return Start(weight, np.fmax(prices.item, 0), relative or not known.any(), bidders & ~known)
 
 
 def _from_sample(search: Search) -> Start | None:

@@ -10,7 +10,7 @@ from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
-from osa.sweeps.compiler import kernel
+from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.formulas import at_least, at_most, lots, response, surplus
 from osa.sweeps.rows import limit_of
 
@@ -61,7 +61,7 @@ class WorkingSet:
         sale = Sale(
             guess[items].copy(),
             np.zeros(count),
-            np.zeros(size),
+            np.empty(size),
             np.zeros(len(inverse)),
             np.zeros(len(inverse)),
             Links(np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(size)),
@@ -126,33 +126,38 @@ def _sell(
     inverse: Floats,
     sale: Sale,
 ) -> None:
-    scratch = np.empty((3, len(inverse)))
-    linked = 0
+    scratch = np.empty((4, len(inverse)))
+    gain, diagonal, (ends, linked_user, strength) = sale.surplus, sale.diagonal, sale.links
+    shadow_price, sold, quantities = sale.shadow_price, sale.sold, sale.quantity
+    linked = np.uint64(0)
     for j in range(len(price)):
-        first, count = starts[j], starts[j + 1] - starts[j]
-        who, worth, quantity = user[first:], a[first : first + count], sale.quantity[first:]
-        own, most, fall = scratch[0, :count], scratch[1, :count], scratch[2, :count]
-        stock, default = supply[j], capacity[j]
-        for e in range(count):
-            own[e] = inverse[np.uint32(who[e])]
-            most[e] = limit_of(capacity[j], limits, first + e)
-        shadow = clear(worth, own, most, price[j], default, stock, sale.shadow_price[j], _SLACK)[0]
-        sale.shadow_price[j] = shadow
-        slope = _take(worth, own, most, price[j], stock, shadow, quantity, fall)
+        first, last = starts[j], starts[j + 1]
+        count = last - first
+        if count > 0:
+            who, worth, quantity = user[first:last], a[first:last], quantities[first:last]
+            own, most = scratch[0, :count], scratch[1, :count]
+            fall, gained = scratch[2, :count], scratch[3, :count]
+            for e in range(count):
+                own[e] = inverse[np.uint32(who[e])]
+                most[e] = limit_of(capacity[j], limits, first + e)
+            terms = price[j], capacity[j], supply[j]
+            shadow = shadow_price[j] = clear(worth, own, most, *terms, shadow_price[j], _SLACK)[0]
+            sold[j], slope = _take(worth, own, most, price[j], supply[j], shadow, quantity, fall)
+            _fill_surplus(worth, price[j], quantity, gained)
+            per_slope = 1 / slope if slope > 0 else 0.0
+            # Half of the pairs buy, in no pattern, so a branch would cost more than the writes.
+            for e in range(count):
+                i, link = np.uint32(who[e]), shadow * (shadow * fall[e])
+                gain[i] += gained[e]
+                diagonal[i] += link * at_least(1 - fall[e] * per_slope, 0.0)
+                linked_user[linked], strength[linked] = who[e], link
+                linked += np.uint64(link > 0)
+        else:
+            shadow_price[j] = 0.0
+        ends[j + 1] = linked
 
-        for e in range(count):
-            if quantity[e] > 0:
-                sale.sold[j] += quantity[e]
-                sale.surplus[who[e]] += surplus(worth[e], price[j], quantity[e])
-            if fall[e] > 0 and shadow > 0:
-                strength = shadow * (shadow * fall[e])
-                sale.diagonal[who[e]] += strength * (1 - fall[e] / slope)
-                sale.links.user[linked], sale.links.strength[linked] = who[e], strength
-                linked += 1
-        sale.links.starts[j + 1] = linked
 
-
-@kernel
+@vector_kernel
 def _take(
     a: Floats,
     inverse: Floats,
@@ -162,16 +167,17 @@ def _take(
     shadow: float,
     quantity: Floats,
     fall: Floats,
-) -> float:
-    """Fill in each bidder's quantity and its `fall` per unit of shadow price; return their sum."""
+) -> tuple[float, float]:
+    """Fill in each bidder's quantity and its `fall` per unit of shadow price, and sum them."""
     sold = slope = 0.0
     for e in range(len(a)):
         markup = shadow * inverse[e]
         per_cost = 1 / (price + markup)
-        quantity[e] = lots(a[e], price, markup, per_cost, most[e])
-        fall[e] = response(quantity[e], per_cost, most[e]) * inverse[e]
-        sold += quantity[e]
-        slope += fall[e]
+        bought = lots(a[e], price, markup, per_cost, most[e])
+        falling = response(bought, per_cost, most[e]) * inverse[e]
+        quantity[e], fall[e] = bought, falling
+        sold += bought
+        slope += falling
     if shadow > 0 and slope > 0:
         # The last step is taken in the quantities, since the price has no digits left for it.
         step, sold = (sold - supply) / slope, 0.0
@@ -179,9 +185,16 @@ def _take(
             quantity[e] = at_most(at_least(quantity[e] - step * fall[e], 0.0), most[e])
             sold += quantity[e]
     if sold > supply:
+        share, sold = supply / sold, supply
         for e in range(len(a)):
-            quantity[e] *= supply / sold
-    return slope
+            quantity[e] *= share
+    return sold, slope
+
+
+@vector_kernel
+def _fill_surplus(a: Floats, price: float, quantity: Floats, gained: Floats) -> None:
+    for e in range(len(a)):
+        gained[e] = surplus(a[e], price, quantity[e])
 
 
 @kernel

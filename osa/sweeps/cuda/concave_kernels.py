@@ -1,0 +1,206 @@
+"""CUDA kernels for PER and PIP. `a` is an `(items, users)` block of coefficients.
+
+A kernel by item has a block of threads for each. One by user is run by `blocks.by_user`.
+"""
+
+import numpy as np
+from cupyx import jit
+
+from osa.economics.logarithmic import bid, lots, response, surplus
+from osa.sweeps.clearing import INFINITY, MOST_STEPS, UNTRIED, last_step, next_price, settled
+from osa.sweeps.cuda.blocks import Array
+from osa.sweeps.cuda.compiler import THREADS, block_max, block_sum, gpu_kernel
+from osa.sweeps.screening import SHAVE, TIGHTEST, WIDEST, spare, tighter
+
+_ROUNDING = 4 * float(np.finfo(np.float64).eps)
+
+
+@gpu_kernel
+def clear(
+    a: Array,
+    capacity: Array,
+    price: Array,
+    supply: Array,
+    inverse: Array,
+    aim: float,
+    slack: float,
+    shadow_price: Array,
+) -> None:
+    """By item: move each shadow price to where demand is `aim` times the supply."""
+    j, first = jit.blockIdx.x, np.int64(jit.threadIdx.x)
+    shadow = shadow_price[j]
+    if shadow == 0:  # half of the top bid saves the long climb from zero
+        for i in range(first, len(inverse), THREADS):
+            shadow = max(shadow, bid(a[j, i], price[j]) / inverse[i] / 2)
+        shadow = block_max(shadow)
+    low = UNTRIED
+    high = INFINITY
+    for _step in range(MOST_STEPS):
+        sold = 0.0
+        slope = 0.0
+        free = 0.0
+        for i in range(first, len(inverse), THREADS):
+            markup = shadow * inverse[i]
+            if bid(a[j, i], price[j]) > markup:
+                per_cost = 1.0 / (price[j] + markup)
+                quantity = lots(a[j, i], price[j], markup, per_cost, capacity[j, i])
+                fall = response(quantity, per_cost, capacity[j, i])
+                sold += quantity
+                slope += fall * inverse[i]
+                free += 1.0 + quantity if fall > 0 else 0.0
+        over = block_sum(sold) - aim * supply[j]
+        slope = block_sum(slope)
+        free = block_sum(free)
+        if over > 0:
+            low = shadow
+        else:
+            high = shadow
+        if settled(shadow, low, high, over, slack * supply[j] + _ROUNDING * free):
+            shadow = last_step(shadow, over + _ROUNDING * free, slope)
+            break
+        shadow = next_price(shadow, low, high, over, slope, free)
+    if first == 0:
+        shadow_price[j] = shadow
+
+
+@gpu_kernel
+def item_totals(
+    a: Array,
+    capacity: Array,
+    price: Array,
+    supply: Array,
+    inverse: Array,
+    shadow_price: Array,
+    totals: Array,
+) -> None:
+    """By item: what is sold, and to how many."""
+    j = jit.blockIdx.x
+    sold = 0.0
+    buyers = 0.0
+    for i in range(np.int64(jit.threadIdx.x), len(inverse), THREADS):
+        markup = shadow_price[j] * inverse[i]
+        most = min(capacity[j, i], supply[j])
+        quantity = lots(a[j, i], price[j], markup, 1.0 / (price[j] + markup), most)
+        sold += quantity
+        buyers += 1.0 if quantity > 0 else 0.0
+    sold = block_sum(sold)
+    buyers = block_sum(buyers)
+    if jit.threadIdx.x == 0:
+        totals[0, j] = sold
+        totals[1, j] = buyers
+
+
+@gpu_kernel
+def utopias(
+    a: Array,
+    capacity: Array,
+    price: Array,
+    supply: Array,
+    lot: Array,
+    contested: Array,
+    totals: Array,
+) -> None:
+    """By user: the surplus at stake, the sure surplus and the sure quantity."""
+    i, slab = jit.grid(2)
+    if i < a.shape[1]:
+        at_stake = 0.0
+        sure = 0.0
+        taken = 0.0
+        for j in range(np.int64(slab), len(price), np.int64(len(totals))):
+            quantity = lots(a[j, i], price[j], 0.0, 1.0 / price[j], min(capacity[j, i], supply[j]))
+            gain = surplus(a[j, i], price[j], quantity)
+            if contested[j]:
+                at_stake += gain
+            else:
+                sure += gain
+                taken += lot[j] * quantity
+        totals[slab, 0, i] = at_stake
+        totals[slab, 1, i] = sure
+        totals[slab, 2, i] = taken
+
+
+@gpu_kernel
+def user_totals(
+    a: Array,
+    capacity: Array,
+    price: Array,
+    supply: Array,
+    inverse: Array,
+    shadow_price: Array,
+    lot: Array,
+    totals: Array,
+) -> None:
+    """By user: the surplus, links and quantity of `streaming.Stream`."""
+    i, slab = jit.grid(2)
+    if i < len(inverse):
+        gain = 0.0
+        links = 0.0
+        taken = 0.0
+        for j in range(np.int64(slab), len(price), np.int64(len(totals))):
+            markup = shadow_price[j] * inverse[i]
+            per_cost = 1.0 / (price[j] + markup)
+            most = min(capacity[j, i], supply[j])
+            quantity = lots(a[j, i], price[j], markup, per_cost, most)
+            gain += surplus(a[j, i], price[j], quantity)
+            links += shadow_price[j] * (markup * response(quantity, per_cost, most))
+            taken += lot[j] * quantity
+        totals[slab, 0, i] = gain
+        totals[slab, 1, i] = links
+        totals[slab, 2, i] = taken
+
+
+def _bidders(a: Array, price: Array, inverse: Array, cut: float) -> float:
+    j = jit.blockIdx.x
+    count = 0.0
+    for i in range(np.int64(jit.threadIdx.x), len(inverse), THREADS):
+        count += 1.0 if _bids(a[j, i], price[j], cut, inverse[i]) else 0.0
+    return block_sum(count)
+
+
+def _bids(a: float, price: float, cut: float, inverse: float) -> bool:
+    return bid(a, price) > SHAVE * cut * inverse
+
+
+@gpu_kernel
+def choose_cuts(
+    a: Array, price: Array, inverse: Array, shadow_price: Array, cut: Array, counts: Array
+) -> None:
+    """By item: the lowest cut that does not let in far more bidders than there are buyers."""
+    j = jit.blockIdx.x
+    enough = spare(_bidders(a, price, inverse, shadow_price[j]))
+    margin = WIDEST
+    count = _bidders(a, price, inverse, margin * shadow_price[j])
+    while count > enough and margin < TIGHTEST:
+        margin = tighter(margin)
+        count = _bidders(a, price, inverse, margin * shadow_price[j])
+    if jit.threadIdx.x == 0:
+        cut[j] = margin * shadow_price[j]
+        counts[j] = np.int64(count)
+
+
+@gpu_kernel
+def collect(a: Array, price: Array, inverse: Array, cut: Array, free: Array, places: Array) -> None:
+    """By item: the places in `a` of the bids above the cut, in no order."""
+    j = np.int64(jit.blockIdx.x)
+    filled = jit.shared_memory(np.int32, 1)
+    filled[0] = np.int32(0)
+    jit.syncthreads()
+    for i in range(np.int64(jit.threadIdx.x), len(inverse), THREADS):
+        if _bids(a[j, i], price[j], cut[j], inverse[i]):
+            places[free[j] + jit.atomic_add(filled, 0, 1)] = j * len(inverse) + i
+
+
+@gpu_kernel
+def favourites(a: Array, price: Array, shadow_price: Array, cut: Array, best: Array) -> None:
+    """By user: the item of each slab with the most appeal, and that appeal."""
+    i, slab = jit.grid(2)
+    if i < a.shape[1]:
+        favourite = 0.0
+        appeal = 0.0
+        for j in range(np.int64(slab), len(price), np.int64(len(best))):
+            offer = bid(a[j, i], price[j])
+            if offer > appeal * shadow_price[j] and shadow_price[j] > 0 and cut[j] < INFINITY:
+                favourite = np.float64(j)
+                appeal = offer / shadow_price[j]
+        best[slab, 0, i] = favourite
+        best[slab, 1, i] = appeal

@@ -1,0 +1,54 @@
+import sys
+
+import numpy as np
+import pytest
+
+import osa
+from osa.sweeps import cuda
+from osa.sweeps.workers import Threads
+
+
+def _has_gpu():
+    try:
+        cuda.Gpu(Threads())
+    except osa.InputError:
+        return False
+    return True
+
+
+needs_gpu = pytest.mark.skipif(not _has_gpu(), reason="no NVIDIA GPU, or no CuPy")
+
+
+def test_without_cupy_the_gpu_is_an_error_and_not_a_fallback(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(osa.InputError, match="cuda extra"):
+        osa.solve(osa.PER([[10], [10]], 1, 2), device="cuda")
+
+
+def test_an_unknown_device_is_refused():
+    with pytest.raises(osa.InputError, match="'tpu' is unknown"):
+        osa.solve(osa.PER([[10], [10]], 1, 2), device="tpu")
+
+
+@needs_gpu
+@pytest.mark.parametrize("pairs_a_block", [1 << 30, 50_000])
+def test_the_gpu_agrees_with_the_cpu(make_problem, pairs_a_block, monkeypatch):
+    monkeypatch.setattr(cuda, "_MOST_PAIRS", pairs_a_block)
+    problem = make_problem()
+    on_cpu = osa.solve(problem, tol=1e-9)
+    on_gpu = osa.solve(make_problem(), tol=1e-9, device="cuda")
+    assert on_gpu.status == "optimal"
+    assert on_gpu.objective == pytest.approx(on_cpu.objective, rel=1e-8)
+    checked = osa.verify(problem, on_gpu.allocation)
+    assert checked.feasible
+    assert checked.objective == pytest.approx(on_gpu.objective, rel=1e-10)
+    if problem.family != "linear":  # where the optimum is unique
+        for column in ("surplus", "quantity"):
+            mine, theirs = on_gpu.users[column], on_cpu.users[column]
+            np.testing.assert_allclose(mine, theirs, rtol=1e-3, atol=1e-5 * theirs.max())
+
+
+@needs_gpu
+def test_the_gpu_gives_the_same_bits_on_every_run(make_problem):
+    first, second = (osa.solve(make_problem(), device="cuda") for _ in range(2))
+    assert (first.objective, first.bound) == (second.objective, second.bound)
