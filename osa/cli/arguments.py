@@ -66,14 +66,12 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 def _spelt_out(argv: list[str]) -> list[str]:
     """A check is of an order log unless it names another market, and of the demo with no file."""
-    if argv == ["crosscheck"]:
-        return ["crosscheck", "demo"]
-    if (
-        argv[:1] in (["crosscheck"], ["verify"])
-        and argv[1:]
-        and argv[1] not in (*_MARKETS, "-h", "--help")
-    ):
-        return [argv[0], "allocate", *argv[1:]]
+    check, rest = argv[:1], argv[1:]
+    if check == ["crosscheck"] and set(rest) <= {"-q", "--quiet"}:
+        return [*check, "demo", *rest]
+    unnamed = rest and rest[0] not in (*_MARKETS, "-h", "--help")
+    if check in (["crosscheck"], ["verify"]) and unnamed:
+        return [*check, "allocate", *rest]
     return argv
 
 
