@@ -17,7 +17,7 @@ from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits, Market
 from osa.sweeps.allocation import Allocation, Block
 from osa.sweeps.compiler import kernel
-from osa.sweeps.listing import NOISE, Listing, limited
+from osa.sweeps.listing import NOISE, Listing, limited, listing_of
 from osa.sweeps.pricing import Offers, Sweeper
 from osa.sweeps.workers import Workers
 
@@ -37,7 +37,7 @@ def certify(
     """Check any allocation against every limit, and bound the optimum by any prices."""
     market = problem.market
     if market.listed is not None:
-        return judge(problem, allocation, listed_bound(market, prices))
+        return judge(problem, allocation, _listed_bound(market, prices))
     held = np.zeros(max(market.shape) if market.turns else market.shape[1], np.int64)
     for block in allocation.blocks():
         held += np.bincount(block.user if market.turns else block.item, minlength=len(held))
@@ -73,12 +73,8 @@ def judge(problem: LinearProblem, allocation: Allocation, bound: Bound) -> Certi
     return Certificate(objective, best, gap, violation, sign * surplus + 0.0, taken, allocated)
 
 
-def listed_bound(market: Market, prices: Prices) -> Bound:
-    """The bound of a market whose pairs are all listed."""
-    assert market.listed is not None
-    pairs, capacity = market.listed
-    listing = Listing(pairs.starts, pairs.user, pairs.value, capacity)
-    prices = _payable(market, prices)
+def _listed_bound(market: Market, prices: Prices) -> Bound:
+    listing, prices = listing_of(market), _payable(market, prices)
     users, items = _reachable(market)
     rents = _rents(limited(listing, market.users, market.items), prices.user, prices.item)
     return _total(listing, _paid(prices.user, users), _paid(prices.item, items) + rents)
@@ -143,9 +139,8 @@ def _terms(market: Market, block: Block) -> tuple[Floats, Floats]:
     """The value and the capacity of each pair of a block. Both are 0 for an absent pair."""
     if market.listed is None:
         return market.values.at(block.user, block.item), market.capacity.at(block.user, block.item)
-    pairs, capacity = market.listed
     found = np.zeros(len(block.user)), np.zeros(len(block.user))
-    _look_up(Listing(pairs.starts, pairs.user, pairs.value, capacity), *block[:2], *found)
+    _look_up(listing_of(market), block.user, block.item, *found)
     return found
 
 
@@ -164,7 +159,9 @@ def _look_up(
 
 
 @kernel
-def _add_up(block: Block, value: Floats, surplus: Floats, taken: Floats, allocated: Floats) -> float:
+def _add_up(
+    block: Block, value: Floats, surplus: Floats, taken: Floats, allocated: Floats
+) -> float:
     size = 0.0
     for k in range(len(value)):
         quantity = block.quantity[k]

@@ -36,6 +36,10 @@ class RatedPairs:
     def at(self, user: Positions, item: Positions) -> Floats:
         return self.scale[item] * np.tanh(self.rating.at(user, item) / 2) + self.offset[item]
 
+    def block(self, items: Positions) -> Floats:
+        share = np.tanh(self.rating.block(items) / 2)
+        return self.scale[items, None] * share + self.offset[items, None]
+
     def rows(self, users: Positions) -> Floats:
         return self.scale * np.tanh(self.rating.rows(users) / 2) + self.offset
 
@@ -55,7 +59,10 @@ class Limits:
 
     def payable(self, price: Floats) -> Floats:
         """The nearest prices that pay only for limits that exist."""
-        low, high = np.where(self.minimum > 0, -np.inf, 0), np.where(self.capacity < np.inf, np.inf, 0)
+        low, high = (
+            np.where(self.minimum > 0, -np.inf, 0),
+            np.where(self.capacity < np.inf, np.inf, 0),
+        )
         return np.where(np.isfinite(price), price, 0.0).clip(low, high)
 
     def times(self, share: float) -> "Limits":
@@ -86,14 +93,16 @@ class Market:
 
     def every_pair(self) -> tuple[SparsePairs, Floats]:
         """The value and the capacity of each pair."""
-        pairs, exceptions = self.values, self.capacity.exceptions
-        if not isinstance(pairs, SparsePairs):
-            m, n = self.shape
-            item, user = np.divmod(np.arange(m * n), max(m, 1))
-            pairs = SparsePairs.from_counts(np.full(n, m), user, pairs.at(user, item), m)
-        if exceptions.user is pairs.user:
-            return pairs, exceptions.value
-        return pairs, self.capacity.at(pairs.user, pairs.item)
+        values, exceptions, (m, n) = self.values, self.capacity.exceptions, self.shape
+        if not isinstance(values, SparsePairs):
+            items, user = np.arange(n), np.tile(np.arange(m, dtype=np.int32), n)
+            pairs = SparsePairs.from_counts(np.full(n, m), user, values.block(items).ravel(), m)
+            return pairs, self.capacity.block(items).ravel()
+        if exceptions.user is values.user:
+            return values, exceptions.value
+        if not exceptions.size:
+            return values, np.full(values.size, self.most_a_pair)
+        return values, self.capacity.at(values.user, values.item)
 
     @cached_property
     def most_a_pair(self) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.data.arrays import Floats, Positions
-from osa.problems.market import Limits
+from osa.problems.market import Limits, Market
 from osa.sweeps.compiler import kernel
 
 NOISE = 2.0**-48
@@ -25,6 +25,13 @@ class Listing(NamedTuple):
         starts = np.append(0, np.cumsum(counts))
         places = np.repeat(self.starts[items] - starts[:-1], counts) + np.arange(starts[-1])
         return Listing(starts, self.user[places], self.value[places], self.capacity[places])
+
+
+def listing_of(market: Market) -> Listing:
+    """All pairs of a market that is listed, with their own capacities."""
+    assert market.listed is not None
+    pairs, capacity = market.listed
+    return Listing(pairs.starts, pairs.user, pairs.value, capacity)
 
 
 def limited(listing: Listing, users: Limits, items: Limits) -> Listing:

@@ -91,6 +91,7 @@ def _scan(
     for step in range(-(-n_items // _GROUP) * columns):
         group, first = step // columns * _GROUP, (step + step // columns) % columns * _WIDTH
         price = user_price[first : first + _WIDTH]
+        n_words = -(-len(price) // 8)
         if link is not None:
             low_price = link.low_price[first : first + _WIDTH]
         for j in range(group, min(group + _GROUP, n_items)):
@@ -110,8 +111,11 @@ def _scan(
                     hits |= _may_beat(tile[row, i], low_price[i], shift, spare, need)
                 for i in range(len(price) if hits else 0):
                     flags[i] = _may_beat(tile[row, i], low_price[i], shift, spare, need)
-            for turn in range(len(words) if hits else 0):
-                word = (turn + 2 * j) % (_WIDTH // 8)
+            if not hits:
+                continue
+            word = j * 67 % n_words
+            for _ in range(n_words):
+                word = word + 1 if word + 1 < n_words else 0
                 for i in range(8 * word, min(8 * word + 8, len(price)) if words[word] else 0):
                     if link is None:
                         margin = tile[row, i] - price[i]

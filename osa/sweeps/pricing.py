@@ -13,8 +13,6 @@ from osa.sweeps.listing import Listing, limited
 from osa.sweeps.offers import best_offers, keep_best
 from osa.sweeps.workers import Workers
 
-_BATCHES = 16
-
 
 class Offers(NamedTuple):
     """The pairs found. At `user_price`, no margin of an item is above its `best`, and none but
@@ -28,13 +26,14 @@ class Offers(NamedTuple):
 
 class Rationing(NamedTuple):
     """Once more than `slots[i]` items would rather have user `i` than a pair with their `held`
-    margin, that user's price rises for the rest of the sweep.
+    margin, that user's price rises for the sweep's later `batches` of items.
 
     Otherwise a few users whose prices are too low would fill every item's list.
     """
 
     held: Floats
     slots: Positions
+    batches: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ class Sweeper:
         counts = np.minimum(2 ** np.ceil(np.log2(counts)).astype(np.int64), m)
         starts = np.append(0, np.cumsum(counts))
         user, value, unlisted = np.empty(starts[-1], np.int32), np.empty(starts[-1]), floor.copy()
-        batches = 1 if ration is None else _BATCHES
+        batches = 1 if ration is None else ration.batches
         if ration is not None:
             ends, bids = np.append(0, np.cumsum(ration.slots)), np.repeat(price, ration.slots)
         floors = np.zeros(self.market.shape[1])

@@ -54,7 +54,9 @@ def prepare(problem: LinearProblem, workers: Workers) -> Prepared:
     def read() -> tuple[Allocation, Prices]:
         if program is None:
             return Explicit(pairs), Prices(*map(np.zeros, pairs.shape))
-        quantity = _cleaned(program.quantity.value * unit, np.where(most < np.inf, most, unit), terms)
+        quantity = _cleaned(
+            program.quantity.value * unit, np.where(most < np.inf, most, unit), terms
+        )
         prices = (_price(program, *side) * money for side in (("user", users), ("item", items)))
         return Explicit(pairs.with_values(quantity).where(quantity > 0)), Prices(*prices)
 

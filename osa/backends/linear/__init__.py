@@ -1,14 +1,19 @@
-"""The linear engine: exact allocations and shadow prices for Assignment, Lending and Freelancing."""
+"""The linear engine: allocations and shadow prices for Assignment, Lending and Freelancing.
+
+Below this module, "items" are the side with more members, and so with fewer pairs a member.
+If that is the users, the market is turned on the way in and turned back on the way out.
+"""
 
 import numpy as np
 
 from osa.backends.answer import Answer, Settings
+from osa.backends.linear.balancing import Shortage
 from osa.backends.linear.filling import fill
 from osa.backends.linear.listed import solve_listed
-from osa.backends.linear.balancing import Shortage
-from osa.backends.linear.swept import rounds
+from osa.backends.linear.pouring import pour
+from osa.backends.linear.swept import Search
 from osa.backends.linear.working_set import WorkingSet, item_margins, shadow_prices, trim
-from osa.certificate.linear import judge, listed_bound, swept_bound
+from osa.certificate.linear import certify, judge, swept_bound
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
 from osa.data.errors import InfeasibleError, SolverError
@@ -16,7 +21,7 @@ from osa.data.pairs import SparsePairs
 from osa.problems.lending import Lending
 from osa.problems.linear import LinearProblem
 from osa.sweeps.allocation import Explicit
-from osa.sweeps.listing import Listing, limited, turned
+from osa.sweeps.listing import limited, listing_of, turned
 from osa.sweeps.pricing import Sweeper
 
 _EXACT = 1 << 22  # with no more pairs than this, sweeps are so cheap that they go on to the optimum
@@ -24,67 +29,72 @@ _EXACT = 1 << 22  # with no more pairs than this, sweeps are so cheap that they 
 
 def solve(problem: LinearProblem, settings: Settings) -> Answer:
     """The optimum, or a feasible allocation if time runs out."""
-    market = problem.market
     try:
-        if isinstance(problem, Lending) and isinstance(market.values, SparsePairs):
-            answer = _filled(problem, settings)
+        if isinstance(problem, Lending):
+            answer = _certified(problem, *_lent(problem, settings), settings)
+        elif problem.market.listed is not None:
+            answer = _certified(problem, *_listed(problem, settings), settings)
         else:
-            answer = (_swept if market.listed is None else _listed)(problem, settings)
+            answer = _swept(problem, settings)
     except Shortage as shortage:
         raise _explained(problem, shortage) from None
-    if not answer.certificate.feasible:
-        raise SolverError(
-            "time ran out before any allocation met the minimums; allow a longer time_limit"
-            if settings.out_of_time()
-            else "rounding kept the allocation from meeting its limits, which differ too much in "
-            "size; give inf in place of a huge limit"
-        )
-    return answer
+    if answer.certificate.feasible:
+        return answer
+    if settings.out_of_time():
+        raise SolverError("time ran out before any allocation met the minimums; allow more")
+    raise SolverError(
+        "rounding kept the allocation from meeting its limits, which differ too much in size; "
+        "give inf in place of a huge limit"
+    )
 
 
-def _filled(problem: Lending, settings: Settings) -> Answer:
+def _certified(
+    problem: LinearProblem, quantities: SparsePairs, prices: Prices, settings: Settings
+) -> Answer:
+    allocation = Explicit(quantities)
+    return Answer(allocation, prices, certify(problem, allocation, prices, settings.workers))
+
+
+def _lent(problem: Lending, settings: Settings) -> tuple[SparsePairs, Prices]:
     market = problem.market
-    bids, spread = market.capacity.exceptions, problem.max_rate - problem.risk_free_rate
-    lent, prices = fill(bids, spread, market.users.capacity, market.items.capacity, settings)
-    allocation = Explicit(bids.with_values(lent))
-    certificate = judge(problem, allocation, listed_bound(market, prices))
-    settings.report(certificate.gap)
-    return Answer(allocation, prices, certificate)
+    terms = problem.max_rate - problem.risk_free_rate, market.users.capacity, market.items.capacity
+    if isinstance(market.values, SparsePairs):
+        return fill(market.capacity.exceptions, *terms, settings)
+    return pour(*terms)
 
 
-def _listed(problem: LinearProblem, settings: Settings) -> Answer:
+def _listed(problem: LinearProblem, settings: Settings) -> tuple[SparsePairs, Prices]:
     market = problem.market
-    assert market.listed is not None
-    stored, capacity = market.listed
     users, items = market.users, market.items
-    listing = limited(Listing(stored.starts, stored.user, stored.value, capacity), users, items)
+    listing = limited(listing_of(market), users, items)
     if market.turns:
-        listing, users, items = turned(listing, stored.n_users), items, users
-    pairs = solve_listed(listing, users, items, _warm(problem, settings), settings)
+        listing, users, items = turned(listing, market.shape[0]), items, users
+    pairs = solve_listed(listing, users, items, _earlier_prices(problem, settings), settings)
     prices = Prices(pairs.user_price, item_margins(pairs, noise=0).item_price())
-    allocation, prices = _read(problem, pairs, prices, settings)
-    certificate = judge(problem, allocation, listed_bound(market, prices))
-    settings.report(certificate.gap)
-    return Answer(allocation, prices, certificate)
+    return _read(problem, pairs, prices, settings)
 
 
 def _swept(problem: LinearProblem, settings: Settings) -> Answer:
+    """The sweep that finds better pairs also gives the bound, so each round is certified."""
     market = problem.market.turned if problem.market.turns else problem.market
-    workers = settings.workers
+    workers, tol = settings.workers, settings.tol if problem.n_pairs > _EXACT else 0.0
     sweeper = Sweeper(market, workers.share(market), workers, np.arange(market.shape[1]))
-    tol = settings.tol if problem.n_pairs > _EXACT else 0
-    for pairs, item_price, offers in rounds(sweeper, _warm(problem, settings), settings):
+    start = _earlier_prices(problem, settings)
+    search = Search(sweeper, market.users, market.items, start, settings)
+    while True:
+        search.solve(tol)
+        item_price, offers = search.sweep()
         bound, item_price = swept_bound(market, item_price, offers)
-        allocation, prices = _read(problem, pairs, Prices(offers.user_price, item_price), settings)
-        answer = Answer(allocation, prices, judge(problem, allocation, bound))
-        settings.report(answer.certificate.gap)
-        if answer.certificate.proves(tol) or settings.out_of_time():
-            break
-    return answer
+        prices = Prices(offers.user_price, item_price)
+        quantities, prices = _read(problem, search.pairs, prices, settings)
+        certificate = judge(problem, Explicit(quantities), bound)
+        settings.report(certificate.gap)
+        if certificate.proves(tol) or not search.go_on(offers):
+            return Answer(Explicit(quantities), prices, certificate)
 
 
-def _warm(problem: LinearProblem, settings: Settings) -> Floats | None:
-    """The earlier prices of the side that the engine calls users."""
+def _earlier_prices(problem: LinearProblem, settings: Settings) -> Floats | None:
+    """Those of the smaller side. A newcomer gets the median."""
     if settings.warm_start is None:
         return None
     price = settings.warm_start.item if problem.market.turns else settings.warm_start.user
@@ -92,31 +102,34 @@ def _warm(problem: LinearProblem, settings: Settings) -> Floats | None:
     return np.where(known, price, np.median(price[known])) if known.any() else None
 
 
-def _read(problem: LinearProblem, pairs: WorkingSet, prices: Prices, settings: Settings) -> tuple[Explicit, Prices]:
-    """The allocation and the prices, turned back if the market was turned."""
+def _read(
+    problem: LinearProblem, pairs: WorkingSet, prices: Prices, settings: Settings
+) -> tuple[SparsePairs, Prices]:
     if settings.out_of_time():
         trim(pairs)
-    places = np.flatnonzero(pairs.quantity)
-    sides = pairs.user[places], pairs.item_of(places)
-    prices = shadow_prices(pairs, prices)
+    places, prices = np.flatnonzero(pairs.quantity), shadow_prices(pairs, prices)
+    user, item = pairs.user[places], pairs.item_of(places)
     if problem.market.turns:
-        sides, prices = sides[::-1], Prices(prices.item, prices.user)
-    quantities = SparsePairs.from_columns(*sides, pairs.quantity[places], problem.market.shape)
-    return Explicit(quantities), prices
+        user, item, prices = item, user, Prices(prices.item, prices.user)
+    shape = problem.market.shape
+    return SparsePairs.from_columns(user, item, pairs.quantity[places], shape), prices
 
 
 def _explained(problem: LinearProblem, shortage: Shortage) -> InfeasibleError:
-    market = problem.market
-    users, items = (shortage.users, shortage.items)[:: -1 if market.turns else 1]
-    sides = (problem.users, users, market.users), (problem.items, items, market.items)
-    (ids, lacking, limits), (other_ids, full, _) = sides[:: -1 if market.turns == shortage.users_lack else 1]
-    need = limits.minimum[lacking].sum()
-    reach = max(need - shortage.amount, 0)
-    because = f", with {other_ids.describe(full)} at capacity" if len(full) else ""
+    market, users, items = problem.market, shortage.users, shortage.items
+    if market.turns:
+        users, items = items, users
+    if shortage.users_lack != market.turns:
+        lacking, need = problem.users.describe(users), market.users.minimum[users].sum()
+        full = problem.items.describe(items) if len(items) else None
+    else:
+        lacking, need = problem.items.describe(items), market.items.minimum[items].sum()
+        full = problem.users.describe(users) if len(users) else None
+    because = f", with {full} at capacity" if full else ""
     return InfeasibleError(
-        f"the problem is infeasible: {ids.describe(lacking)} must have {need:.12g} in all, but the "
-        f"allowed pairs reach at most {reach:.12g}{because}; lower a minimum, raise a capacity or "
-        "allow more pairs",
+        f"the problem is infeasible: {lacking} must have {need:.12g} in all, but the allowed pairs "
+        f"reach at most {max(need - shortage.amount, 0):.12g}{because}; lower a minimum, raise a "
+        "capacity or allow more pairs",
         problem.users.index[users].tolist(),
         problem.items.index[items].tolist(),
     )

@@ -10,8 +10,10 @@ from osa.backends.linear.pushing import DUST, discharge, reachable, reprice
 from osa.backends.linear.working_set import MET
 from osa.data.arrays import Mask, Positions
 
-BUDGET = 3  # times that each arc is read, on average, between repricings
-_LONGEST_CALL = 1 << 26  # arcs that a kernel reads before Python may look at the clock
+LONGEST_CALL = 1 << 27
+"""The arcs that a kernel reads before Python may look at the clock, or at Ctrl-C."""
+
+_FIRST_PASSES, _PASSES = 12, 4  # over the arcs, before the first repricing and between the others
 _PATIENCE = 4  # repricings after which a guessed epsilon is taken to be too small
 _PROBED = 16  # stranded nodes among which the smallest proof is sought
 
@@ -33,17 +35,19 @@ def balance(
     network: Network, items: Positions, epsilon: float, guessed: bool, settings: Settings
 ) -> float | None:
     """Returns the epsilon that the network ends with, or None if time ran out."""
-    budget = min(BUDGET * (len(network.arcs) + len(network.price)) + 100, _LONGEST_CALL)
+    size = len(network.arcs) + len(network.price)
     for users_lack in False, True:
         forgiven, repricings = np.zeros(len(network.price)), 0
-        while not discharge(network, epsilon, budget):
+        passes = _FIRST_PASSES
+        while not discharge(network, epsilon, min(passes * size + 100, LONGEST_CALL)):
             if settings.out_of_time():
                 return None
-            repricings += 1
+            repricings, passes = repricings + 1, _PASSES
             if guessed and repricings > _PATIENCE:
                 epsilon *= 2
             stranded = np.zeros(len(network.price), bool)
-            if not reprice(network, epsilon, stranded):
+            reprice(network, epsilon, stranded)
+            if not stranded.any():
                 continue
             nodes, amount = _closed_set(network, stranded)
             largest = nodes[np.argmax(np.abs(network.load[nodes]))]

@@ -18,7 +18,6 @@ from osa.sweeps.compiler import bare_kernel
 
 _CLOSED = 1 << 30
 _SHARES = 1.0, 0.75, 0.55, 0.4, 0.25
-WORK = 1  # times that each bid is read, on average, before all distances are measured anew
 _PROBE = 512  # arcs that a listing reads before it first asks whether any money is in reach
 _SLOT, _HEAD = 0, 1
 
@@ -44,7 +43,7 @@ class _Graph(NamedTuple):
 
 def fill(
     bids: SparsePairs, value: Floats, budget: Floats, size: Floats, settings: Settings
-) -> tuple[Floats, Prices]:
+) -> tuple[SparsePairs, Prices]:
     """The quantity of each bid, and the prices, for listings of the given `value` and `size`."""
     n, nodes = len(size), len(size) + len(budget)
     order = np.argsort(-value, kind="stable")[: np.count_nonzero(value > 0)]
@@ -56,13 +55,14 @@ def fill(
     funded, ahead = np.zeros(n, bool), np.zeros(nodes)
     funded[order[: np.searchsorted(np.cumsum(size[order]), budget.sum()) + 1]] = True
     _lay_out(graph, bids.starts, bids.user, bids.value, funded, ahead)
-    done, work = 0, int(WORK * (bids.size + nodes))
+    done, work = 0, 2 * (bids.size + nodes)  # between measurements, which cost about as much
     while not settings.out_of_time():
         done = _fill(graph, order, value, size, ahead, done, work)
         if done == len(order):
             break
         _measure(graph, n, value[order[done]])
-    return room[1::2].copy(), Prices(graph.level[n:], np.maximum(value - graph.level[:n], 0))
+    prices = Prices(graph.level[n:], np.maximum(value - graph.level[:n], 0))
+    return bids.with_values(room[1::2].copy()), prices
 
 
 @bare_kernel
@@ -108,7 +108,13 @@ def _start(graph: _Graph, j: int, ahead: Floats) -> None:
 
 @bare_kernel
 def _fill(
-    graph: _Graph, order: Positions, value: Floats, size: Floats, ahead: Floats, done: int, work: int
+    graph: _Graph,
+    order: Positions,
+    value: Floats,
+    size: Floats,
+    ahead: Floats,
+    done: int,
+    work: int,
 ) -> int:
     """Go on from `order[done]` for about `work` arcs. Returns how many listings are then done."""
     while done < len(order):

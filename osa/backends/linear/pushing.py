@@ -93,7 +93,10 @@ def discharge(network: Network, epsilon: float, budget: int) -> bool:
                 last = last + 1 if last < n else 0
             if not left and not arcs[a].room and second > -np.inf:
                 # As in an auction, bid up to the next best arc: small raises will not undo this.
-                own = min(own, max(_below(second, arcs[second_arc].value, epsilon), floor, own - 8 * epsilon))
+                own = min(
+                    own,
+                    max(_below(second, arcs[second_arc].value, epsilon), floor, own - 8 * epsilon),
+                )
                 a = start
         price[v], current[v] = own, a
         finished &= not left
@@ -101,11 +104,11 @@ def discharge(network: Network, epsilon: float, budget: int) -> bool:
 
 
 @kernel
-def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
+def reprice(network: Network, epsilon: float, stranded: Mask) -> None:
     """Lower prices until every excess has a path of gaining arcs to a node that can absorb it.
 
-    This is Dijkstra's search, backwards from those nodes. It marks, and counts, the nodes that
-    have no such path at any price.
+    This is Dijkstra's search, backwards from those nodes. It marks the nodes that have no such
+    path at any price.
     """
     starts, arcs, price, load, low, high = network
     n = len(price)
@@ -114,7 +117,7 @@ def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
     size = waiting = 0
     for v in range(n):
         waiting += excess(price[v], load[v], low[v], high[v]) > 0
-        if load[v] - low[v] > DUST * abs(load[v]) and starts[v] < starts[v + 1]:
+        if load[v] - low[v] > DUST * abs(load[v]):
             overfull = load[v] - high[v] > DUST * abs(load[v])
             lowered[v] = price[v] if overfull else min(price[v], 0.0)
             _rise(heap, keys, place, size, v, price[v] - lowered[v])
@@ -128,23 +131,35 @@ def reprice(network: Network, epsilon: float, stranded: Mask) -> int:
         waiting -= excess(price[w], load[w], low[w], high[w]) > 0
         for a in range(starts[w], starts[w + 1]):
             v = arcs[a].head
-            if arcs[a].back > 0 and lowered[w] - arcs[a].value > lowered[v] + epsilon and place[v] != -2:
-                lower = min(_below(lowered[w] - arcs[a].value, arcs[a].value, epsilon), price[v] - distance)
+            if (
+                arcs[a].back > 0
+                and lowered[w] - arcs[a].value > lowered[v] + epsilon
+                and place[v] != -2
+            ):
+                lower = min(
+                    _below(lowered[w] - arcs[a].value, arcs[a].value, epsilon), price[v] - distance
+                )
                 if lower > lowered[v]:
                     lowered[v] = lower
                     slot = place[v] if place[v] >= 0 else size
                     size += slot == size
                     _rise(heap, keys, place, slot, v, price[v] - lower)
-    count = 0
+    # Only the excess nodes move, and those that they drag along: all else stays near its window.
+    moving, moved, count = heap, np.zeros(n, np.bool_), 0
     for v in range(n):
-        if place[v] == -2:
-            price[v] = lowered[v]
-        elif starts[v] < starts[v + 1]:
-            price[v] = max(price[v] - distance, lowered[v])
-        if place[v] != -2 and waiting and excess(min(price[v], 0.0), load[v], low[v], high[v]):
-            stranded[v] = True
-            count += 1
-    return count
+        if place[v] != -2:
+            lowered[v] = max(price[v] - distance, lowered[v])
+            stranded[v] = waiting > 0 and excess(min(price[v], 0.0), load[v], low[v], high[v]) > 0
+        if excess(price[v], load[v], low[v], high[v]):
+            moving[count], moved[v], count = v, True, count + 1
+    while count:
+        count -= 1
+        v = moving[count]
+        price[v] = lowered[v]
+        for a in range(starts[v], starts[v + 1]):
+            w = arcs[a].head
+            if arcs[a].room > 0 and arcs[a].value + price[w] > price[v] + epsilon and not moved[w]:
+                moving[count], moved[w], count = w, True, count + 1
 
 
 @kernel

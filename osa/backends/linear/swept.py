@@ -1,140 +1,105 @@
 """Solve a dense or factored market on a working set, which sweeps over all pairs extend."""
 
-from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.linear.balancing import Shortage
-from osa.backends.linear.listed import sample_of
-from osa.backends.linear.scaling import open_bids, refine
+from osa.backends.linear.sampling import sample_of
+from osa.backends.linear.scaling import ROUGH, open_bids, refine
+from osa.backends.linear.seeding import relieved, seeds
 from osa.backends.linear.working_set import WorkingSet, extended, item_margins
-from osa.data.arrays import Floats, Positions
-from osa.sweeps.listing import Listing
+from osa.data.arrays import Floats
+from osa.problems.market import Limits
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
-SPARE = 8  # offers that an item asks for
-SPARE0 = 16
-SEEDS = 2
-COLD = 4
-FINEST = 0.1
-START = 0.3
-KEEP = 100
-ROUGH = 3
-SL0 = 4
-EXACT=2
-LOG = False
-import time
+_OFFERS = 8  # that an item asks of a sweep, at least
+_SLOTS = 4  # new bids that a user takes in a sweep before its price rises
+_BATCHES = 8  # of a sweep, while many prices are rising
+_KEPT = 100  # in epsilons: how far under its item's price a margin is still worth listing
+_SAMPLE_SWEEPS = 3
+_SAMPLE_TOL = 1e-3
 
 
-class Round(NamedTuple):
-    """A feasible working set, its items' prices, and the offers that a sweep found for it."""
+class Search:
+    """A working set for the sweeper's items, which `solve`, `sweep` and `go_on` improve in turn."""
 
-    pairs: WorkingSet
-    item_price: Floats
-    offers: Offers
+    def __init__(
+        self,
+        sweeper: Sweeper,
+        users: Limits,
+        items: Limits,
+        user_price: Floats | None,
+        settings: Settings,
+    ) -> None:
+        self._sweeper, self._settings, self._rng = sweeper, settings, np.random.default_rng(0)
+        m, n = len(users.capacity), len(items.capacity)
+        if user_price is None:
+            user_price = self._sampled_prices(users, items)
+        listing = seeds(sweeper, users, items, 4 if user_price is None else 2, self._rng)
+        pairs = WorkingSet.of(listing, users, items, user_price)
+        counts = np.full(n, np.clip(m // 32, 2, 2 * _OFFERS))
+        offers = sweeper.offers(pairs.user_price, np.full(n, -np.inf), counts)
+        self.pairs = extended(pairs, offers.listing)
+        self._epsilon, self._least_epsilon = open_bids(self.pairs), np.inf
+        self._feasible, self._nearly_complete, self._crowded = False, False, True
+        self._own_regret = 0.0
 
-
-def rounds(
-    sweeper: Sweeper, user_price: Floats | None, settings: Settings, sweeps: float = np.inf
-) -> Generator[Round, None, Floats]:
-    """Solve and sweep in turn, until no pair would gain. Returns the users' last prices."""
-    n, rng = len(sweeper.items), np.random.default_rng(0)
-    t0=time.process_time()
-    pairs, everything = _first_pairs(sweeper, user_price, settings, rng), np.full(n, -np.inf)
-    epsilon, least, exact, done = open_bids(pairs), np.inf, False, 0
-    while True:
-        t1=time.process_time()
-        try:
-            refine(pairs, epsilon, settings, feasible=done > 0, finest=0 if exact else FINEST * epsilon)
-        except Shortage as shortage:
-            pairs = _relieved(pairs, shortage, sweeper, rng)
-            continue
-        if LOG: print(f"{n} sweep {t1-t0:.2f} refine {time.process_time()-t1:.2f} eps {epsilon:.1e} exact {exact} pairs {len(pairs.user)} obj {pairs.value@pairs.quantity:.3f}")
-        t0=time.process_time()
-        if done == sweeps:
-            return pairs.user_price
-        margins = item_margins(pairs, noise=0)
-        item_price = margins.item_price()
-        floor = item_price - KEEP * epsilon
-        held = np.flatnonzero(pairs.quantity)
-        counts = np.maximum(2 * np.diff(np.searchsorted(held, pairs.starts)), SPARE)
-        slots = np.bincount(pairs.user[held], minlength=len(pairs.user_price)) + SL0
-        ration = Rationing(np.maximum(margins.held, item_price), slots)
-        offers = sweeper.offers(pairs.user_price, floor, counts, ration)
-        yield Round(pairs, item_price, offers)
-        # Dropping pairs only after real progress rules out cycles.
-        pairs = extended(pairs, offers.listing, floor if epsilon < least / 2 else everything)
-        regrets, least, done = item_margins(pairs).regrets(), min(least, epsilon), done + 1
-        if not len(regrets):
-            return pairs.user_price
-        if LOG: print("  regret", len(regrets), regrets.sum(), np.percentile(regrets,[10,50,90,99]), (offers.user_price>pairs.user_price).sum())
-        pairs.user_price[:] = offers.user_price
-        epsilon = START * float(np.median(regrets))
-        exact = done >= EXACT
-
-
-def _first_pairs(
-    sweeper: Sweeper, user_price: Floats | None, settings: Settings, rng: np.random.Generator
-) -> WorkingSet:
-    """Random pairs, and the best offers at a guess of the users' prices if there is one.
-
-    If the sweeper has only a share of the items, the users get that share of their limits.
-    """
-    market, m, n = sweeper.market, sweeper.market.shape[0], len(sweeper.items)
-    if user_price is None and (sample := sample_of(m, n)) is not None:
-        with suppress(Shortage):  # of the sample, which says nothing about the market
-            g = rounds(replace(sweeper, items=sweeper.items[sample]), None, settings, ROUGH)
+    def solve(self, tol: float) -> None:
+        """Solve the working set as closely as its pairs deserve, and no closer than `tol` needs."""
+        value, quantity = self.pairs.value, self.pairs.quantity
+        typical = np.abs(value) @ quantity / quantity.sum() if quantity.any() else 0.0
+        finest = tol * typical / 100 if self._nearly_complete else ROUGH * self._epsilon
+        while True:
             try:
-                while True: next(g)
-            except StopIteration as e: user_price = e.value
-    users, items = market.users.times(n / market.shape[1]), market.items.take(sweeper.items)
-    size = (COLD if user_price is None else SEEDS) * max(m, n)
-    user, item = rng.permutation(_spread(users.capacity, size)), _spread(items.capacity, size)
-    seeds, floor = _listing(sweeper, user, item), np.full(n, -np.inf)
-    if user_price is None:
-        return WorkingSet.of(seeds, users, items, np.zeros(m))
-    pairs = WorkingSet.of(seeds, users, items, user_price)
-    return extended(pairs, sweeper.offers(pairs.user_price, floor, np.full(n, SPARE0)).listing, floor)
+                refine(self.pairs, self._epsilon, self._settings, self._feasible, finest)
+            except Shortage as shortage:
+                self.pairs = relieved(self.pairs, shortage, self._sweeper, self._rng)
+            else:
+                self._feasible = True
+                return
 
+    def sweep(self) -> tuple[Floats, Offers]:
+        """Add each item's best offers among all pairs. Returns the items' prices, and those."""
+        pairs, margins = self.pairs, item_margins(self.pairs)
+        self._own_regret, price = margins.regrets().sum(), margins.item_price()
+        held, floor = np.flatnonzero(pairs.quantity), price - _KEPT * self._epsilon
+        counts = np.maximum(2 * np.diff(np.searchsorted(held, pairs.starts)), _OFFERS)
+        slots = np.bincount(pairs.user[held], minlength=len(pairs.user_price)) + _SLOTS
+        ration = Rationing(np.maximum(margins.held, price), slots, _BATCHES if self._crowded else 1)
+        offers = self._sweeper.offers(pairs.user_price, floor, counts, ration)
+        # Dropping pairs only after real progress rules out cycles.
+        progress = self._epsilon < self._least_epsilon / 2
+        self._least_epsilon = min(self._least_epsilon, self._epsilon)
+        self.pairs = extended(pairs, offers.listing, floor if progress else None)
+        repriced = self.pairs._replace(user_price=offers.user_price)
+        return item_margins(repriced, noise=0).item_price(), offers
 
-def _spread(capacity: Floats, size: int) -> Positions:
-    """`size` positions, in rough proportion to capacity, so that random pairs can carry a market."""
-    weight = np.minimum(capacity, capacity[capacity < np.inf].sum() or 1)
-    ends = np.cumsum(weight + weight.mean() / 4 if weight.any() else np.ones(len(weight)))
-    counts = np.diff(np.rint(ends / ends[-1] * size).astype(np.int64), prepend=0)
-    return np.repeat(np.arange(len(ends)), counts)
+    def go_on(self, offers: Offers) -> bool:
+        """Prepare the next round. False if time is out, or if no pair would gain."""
+        regrets = item_margins(self.pairs).regrets()
+        if not len(regrets) or self._settings.out_of_time():
+            return False
+        self._crowded = np.mean(offers.user_price > self.pairs.user_price) > 0.02
+        self.pairs.user_price[:] = offers.user_price
+        self._epsilon = float(np.median(regrets)) / 3
+        few = 3 * len(regrets) < len(self.pairs.item_capacity)
+        self._nearly_complete = few or regrets.sum() < 4 * self._own_regret
+        return True
 
-
-def _listing(sweeper: Sweeper, user: Positions, item: Positions) -> Listing:
-    """The distinct pairs among these."""
-    m = sweeper.market.shape[0]
-    keys = np.sort(item.astype(np.int64) * m + user)
-    item, user = np.divmod(keys[np.diff(keys, prepend=-1) != 0], m)
-    starts = np.searchsorted(item, np.arange(len(sweeper.items) + 1))
-    value = sweeper.market.values.at(user, sweeper.items[item])
-    return sweeper.listing(starts, user.astype(np.int32), value)
-
-
-def _relieved(
-    pairs: WorkingSet, shortage: Shortage, sweeper: Sweeper, rng: np.random.Generator
-) -> WorkingSet:
-    """Add pairs that cross the shortage's cut. If there are none to add, the shortage is real."""
-    m, n = len(pairs.user_price), len(sweeper.items)
-    if shortage.users_lack:
-        users, items = shortage.users, np.setdiff1d(np.arange(n), shortage.items)
-    else:
-        users, items = np.setdiff1d(np.arange(m), shortage.users), shortage.items
-    total, count = len(users) * len(items), len(pairs.user) // 2 + 1
-    while True:
-        drawn = np.arange(total) if count >= total else rng.integers(0, total, count)
-        item, user = np.divmod(drawn, max(len(users), 1))
-        wider = extended(pairs, _listing(sweeper, users[user], items[item]), np.full(n, -np.inf))
-        if len(wider.user) > np.count_nonzero(pairs.capacity):
-            return wider
-        if count >= total:
-            raise shortage
-        count *= 4
+    def _sampled_prices(self, users: Limits, items: Limits) -> Floats | None:
+        sample = sample_of(users, items)
+        if sample is None:
+            return None
+        sweeper = replace(self._sweeper, items=self._sweeper.items[sample.positions])
+        search = Search(sweeper, sample.users, sample.items, None, self._settings)
+        try:
+            search.solve(_SAMPLE_TOL)
+            for _ in range(_SAMPLE_SWEEPS):
+                if search._nearly_complete or not search.go_on(search.sweep()[1]):
+                    break
+                search.solve(_SAMPLE_TOL)
+        except Shortage:  # of the sample, which says nothing about the market
+            return None
+        return search.pairs.user_price

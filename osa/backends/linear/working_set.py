@@ -33,12 +33,14 @@ class WorkingSet(NamedTuple):
     item_capacity: Floats
 
     @classmethod
-    def of(cls, listing: Listing, users: Limits, items: Limits, user_price: Floats) -> "WorkingSet":
+    def of(
+        cls, listing: Listing, users: Limits, items: Limits, user_price: Floats | None
+    ) -> "WorkingSet":
         """With nothing allocated."""
         return cls(
             *listing,
             np.zeros(len(listing.user)),
-            users.payable(user_price),
+            np.zeros(len(users.capacity)) if user_price is None else users.payable(user_price),
             np.where(users.minimum > 0, users.minimum, -np.inf),
             users.capacity,
             np.where(items.minimum > 0, items.minimum, -np.inf),
@@ -125,9 +127,10 @@ def trim(pairs: WorkingSet) -> None:
         room[pairs.user[k]] -= pairs.quantity[k]
 
 
-def extended(pairs: WorkingSet, more: Listing, floor: Floats) -> WorkingSet:
+def extended(pairs: WorkingSet, more: Listing, floor: Floats | None = None) -> WorkingSet:
     """Add the new pairs among `more`, and drop the empty ones with a margin under `floor`."""
     size = len(pairs.user) + len(more.user)
+    floor = np.full(len(pairs.item_capacity), -np.inf) if floor is None else floor
     starts, user = np.zeros_like(pairs.starts), np.empty(size, np.int32)
     value, capacity, quantity = np.empty(size), np.empty(size), np.zeros(size)
     _merge(pairs, more, floor, Listing(starts, user, value, capacity), quantity)

@@ -1,0 +1,153 @@
+"""Assignment, lending and freelancing beside other solvers, from arrays to the allocation.
+
+A time for osa covers checking the input, solving and certifying. A peer gets its values ready made.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import osa
+from benchmarks import harness, linear_data, linear_peers, markets
+from benchmarks.linear_peers import Table
+
+Build = Callable[[], Any]
+Row = list[Any]
+
+PARTS = "toy", "generated", "public", "awkward", "tenfold", "full"
+PEERS = {
+    "OR-Tools": linear_peers.or_tools,
+    "HiGHS": None,
+    "POT": linear_peers.pot,
+    "scipy dense": linear_peers.scipy_dense,
+    "scipy sparse": linear_peers.scipy_sparse,
+}
+HEADER = "Market", "Pairs", "osa (s)", "Gap", *PEERS, "Best peer / osa"
+_MOST_FOR_HIGHS = 2_500_000  # pairs; past these it passes any time limit while it reads the model
+
+
+def lending(share: float) -> Build:
+    z = markets.lending(int(49_631 * share), int(46_680 * share), int(1_814_503 * share))
+    bids = osa.Pairs(z.lender, z.listing, z.amount)
+    return lambda: osa.Lending(bids, z.size, z.max_rate, z.budget)
+
+
+def matching(share: float) -> Build:
+    z = markets.matching(int(200_000 * share), int(10_000 * share))
+    value = osa.Pairs(z.user, z.item, z.value)
+    return lambda: osa.Assignment(value, z.user_capacity, z.item_capacity, pair_capacity=1)
+
+
+def freelancing(share: float) -> Build:
+    z = markets.freelancing(int(46_856 * share), int(296_453 * share))
+    return lambda: osa.Freelancing(osa.Factors(*z[:2]), z.employer_rating, z.salary, z.capacity)
+
+
+def awkward(n: int, many: int) -> Iterator[tuple[str, Build]]:
+    """Shapes and ties that the generated markets lack."""
+    rng, assign = np.random.default_rng(0), osa.Assignment
+    yield "All ties", partial(assign, np.ones((n, n)), 1, 1)
+    yield "Rank one", partial(assign, osa.Factors(*rng.random((2, n, 1))), 1, 1)
+    here, there = rng.random((2, n, 2))
+    cost, mass = ((here[:, None] - there) ** 2).sum(axis=2), rng.dirichlet(np.ones(n), 2)
+    tight = {"user_minimum": mass[0], "item_minimum": mass[1], "maximize": False}
+    yield "Transport between points, equal totals", partial(assign, cost, *mass, **tight)
+    tastes = osa.Factors(rng.random((many, 8)), rng.random((100, 8)))
+    yield "Many users, 100 items", partial(assign, tastes, 1, many // 125)
+    scores = rng.integers(0, 5, (100, many))
+    yield (
+        "100 users, many items, five scores",
+        partial(assign, scores, many / 100, 1, item_minimum=1),
+    )
+
+
+def alone(name: str, build: Build, repeats: int = 3) -> tuple[Row, Any]:
+    seconds, solution = harness.timed(lambda: osa.solve(build()), repeats)
+    assert solution.status == "optimal", name
+    return [name, solution.problem.n_pairs, seconds, solution.gap], solution
+
+
+def beside_peers(name: str, build: Build, digits: float, patience: float) -> Row:
+    """Each peer's seconds. HiGHS gets the better of its two methods, and `patience` for each."""
+    row, solution = alone(name, build)
+    market = solution.problem.market
+    pairs, capacity = market.every_pair()
+    columns = (column[capacity > 0] for column in (pairs.user, pairs.item, pairs.value, capacity))
+    users, items = market.users, market.items
+    table = Table(*columns, users.capacity, items.capacity, users.minimum, items.minimum, digits)
+
+    def seconds(peer: Callable[[Table], float | None]) -> float:
+        taken, optimum = harness.timed(lambda: peer(table))
+        if optimum is None:
+            return np.inf
+        assert np.isclose(optimum, solution.problem.sign * solution.objective, 2e-6), (name, peer)
+        return harness.timed(lambda: peer(table), 3)[0] if taken < 0.5 else taken
+
+    times = {peer: seconds(run) for peer, run in PEERS.items() if run}
+    cells: dict[str, Any] = {peer: time if time < np.inf else "" for peer, time in times.items()}
+    if pairs.size <= _MOST_FOR_HIGHS:
+        times["HiGHS"] = np.inf
+        for method in "highs-ds", "highs-ipm":
+            run = partial(linear_peers.highs, method=method, seconds=min(patience, times["HiGHS"]))
+            times["HiGHS"] = min(times["HiGHS"], seconds(run))
+        cells["HiGHS"] = times["HiGHS"] if times["HiGHS"] < np.inf else f"> {patience:g}"
+    return [*row, *(cells.get(peer, "") for peer in PEERS), min(times.values()) / row[2]]
+
+
+def public(folder: Path, patience: float) -> Iterator[Row]:
+    for name, given in linear_data.instances(folder):
+        build = partial(osa.Assignment, **given)
+        if build().n_pairs >= 100_000 and name[-3:] not in ("500", "600", "700"):
+            digits = 1e7 if name.endswith("Euclidean") else 1
+            yield beside_peers(name, build, digits, patience)
+
+
+def toy() -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    for name, build in (
+        ("Assignment, 3 by 3", partial(osa.Assignment, [[9, 7, 1], [8, 2, 3], [6, 5, 4]], 1, 1)),
+        ("Assignment, 50 by 50", partial(osa.Assignment, rng.random((50, 50)), 1, 1)),
+        ("Lending, 49 by 46", lending(0.001)),
+        ("Freelancing, 23 by 148", freelancing(0.0005)),
+    ):
+        yield [name, 1000 * alone(name, build, 20)[0][2]]
+
+
+def full_freelancing(share: float) -> Row:
+    osa.solve(freelancing(0.01)())
+    return alone("Freelancing", freelancing(share), 1)[0]
+
+
+def main() -> None:
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument("--patience", type=float, default=20, help="seconds that HiGHS may take")
+    args = parser.parse_args()
+    share, patience = 0.002 if args.quick else 1, args.patience
+    if "toy" in args.only:
+        harness.print_table("Toy linear markets", ["Market", "Milliseconds"], toy())
+    cases = [
+        ("generated", "Lending", lending, share, 1e4),
+        ("generated", "Matching", matching, share, 1e6),
+        ("generated", "Freelancing, 3% of each side", freelancing, min(share, 0.03), 1e7),
+        ("tenfold", "Matching, tenfold", matching, 10 * share, 1e6),
+    ]
+    if cases := [case[1:] for case in cases if case[0] in args.only]:
+        rows = (beside_peers(name, make(size), unit, patience) for name, make, size, unit in cases)
+        harness.print_table("Generated linear markets", HEADER, rows)
+    if "public" in args.only and args.data and not args.quick:
+        harness.print_table("Public linear instances", HEADER, public(args.data, patience))
+    if "awkward" in args.only:
+        sizes = (150, 5_000) if args.quick else (3_000, 1_000_000)
+        rows = (alone(*case, repeats=1)[0] for case in awkward(*sizes))
+        harness.print_table("Awkward linear markets", HEADER[:4], rows)
+    if "full" in args.only:
+        row, memory = harness.in_fresh_process(full_freelancing, share)
+        harness.print_table("Freelancing at full size", [*HEADER[:4], "Peak MB"], [[*row, memory]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Other solvers of linear markets, each given the formulation that suits it best.
+
+A peer takes a `Table` and returns its optimum, or None if it does not apply or runs out of time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment, linprog
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from osa.data.arrays import Floats, Positions
+
+_MOST_CELLS = 1e8  # of a dense matrix
+
+
+class Table(NamedTuple):
+    """A market to maximise, pair by pair. Limits are whole, and `value * digits` nearly so."""
+
+    user: Positions
+    item: Positions
+    value: Floats
+    pair_capacity: Floats
+    user_capacity: Floats
+    item_capacity: Floats
+    user_minimum: Floats
+    item_minimum: Floats
+    digits: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_capacity), len(self.item_capacity)
+
+    @property
+    def is_transport(self) -> bool:
+        """Whether no pair's capacity matters, and no minimum lies between 0 and a capacity."""
+        most = np.minimum(self.user_capacity[self.user], self.item_capacity[self.item])
+        sides = (self.user_minimum, self.user_capacity), (self.item_minimum, self.item_capacity)
+        plain = all(not low.any() or (low == high).all() for low, high in sides)
+        return plain and bool((self.pair_capacity >= most).all())
+
+    def matrix(self) -> Floats:
+        """An absent pair is worth nothing, which is exact unless a minimum forces it in."""
+        dense = np.zeros(self.shape)
+        dense[self.user, self.item] = self.value
+        return dense
+
+
+def or_tools(table: Table) -> float:
+    """Min-cost flow. Minimums are supplies, and one hub takes what lies above them."""
+    from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
+
+    (m, n), count = table.shape, len(table.value)
+    flow, hub = SimpleMinCostFlow(), m + n
+    supply = np.append(table.user_minimum, -table.item_minimum)
+    spare = np.append(table.user_capacity, table.item_capacity) - np.abs(supply)
+    nodes = np.flatnonzero(spare)
+    most = np.minimum(table.user_capacity[table.user], table.item_capacity[table.item])
+    flow.add_arcs_with_capacity_and_unit_cost(
+        np.append(table.user, np.where(nodes < m, hub, nodes)),
+        np.append(m + table.item, np.where(nodes < m, nodes, hub)),
+        np.append(np.minimum(table.pair_capacity, most), spare[nodes]).astype(np.int64),
+        np.append(-np.rint(table.value * table.digits), 0 * nodes).astype(np.int64),
+    )
+    flow.set_nodes_supplies(np.arange(hub + 1), np.append(supply, -supply.sum()).astype(np.int64))
+    assert flow.solve() == flow.OPTIMAL
+    return float(flow.flows(np.arange(count)) @ table.value)
+
+
+def highs(table: Table, method: str, seconds: float) -> float | None:
+    (m, n), pairs = table.shape, np.arange(len(table.value))
+    owners = np.append(table.user, m + table.item)
+    totals = csr_array((np.ones(len(owners)), (owners, np.tile(pairs, 2))), (m + n, len(pairs)))
+    low = np.append(table.user_minimum, table.item_minimum)
+    high = np.append(table.user_capacity, table.item_capacity)
+    fixed = low == high
+    assert not low[~fixed].any()
+    result = linprog(
+        -table.value,
+        totals[~fixed],
+        high[~fixed],
+        totals[fixed],
+        high[fixed],
+        bounds=np.column_stack([0 * pairs, table.pair_capacity]),
+        method=method,
+        options={"time_limit": seconds},
+    )
+    return -result.fun if result.status == 0 else None
+
+
+def pot(table: Table) -> float | None:
+    """Network simplex on the dense matrix, with a dummy on each side that has no minimum."""
+    from ot import emd
+
+    if np.prod(table.shape) > _MOST_CELLS or not table.is_transport:
+        return None
+    rows, columns, cost = table.user_capacity, table.item_capacity, -table.matrix()
+    if not table.user_minimum.any() and not table.item_minimum.any():
+        rows, columns = np.append(rows, columns.sum()), np.append(columns, rows.sum())
+        cost = np.pad(cost, (0, 1))
+    plan = emd(rows, columns, cost - cost.min(), numItermax=10**9)
+    return -float(np.vdot(plan, cost))
+
+
+def scipy_dense(table: Table) -> float | None:
+    """`linear_sum_assignment`, with a copy of each user for each unit of capacity."""
+    cells = table.user_capacity.sum() * table.item_capacity.sum()
+    if cells > _MOST_CELLS / 2 or (table.item_capacity != 1).any() or not table.is_transport:
+        return None
+    value = np.repeat(table.matrix(), table.user_capacity.astype(int), axis=0)
+    return float(value[linear_sum_assignment(value, maximize=True)].sum())
+
+
+def scipy_sparse(table: Table) -> float | None:
+    """`min_weight_full_bipartite_matching`, with a dummy for each item that may stay unmatched."""
+    (m, n), top = table.shape, table.value.max(initial=0) + 1
+    if (table.user_capacity != 1).any() or (table.item_capacity != 1).any():
+        return None
+    free = np.flatnonzero(table.item_minimum == 0)
+    places = np.append(table.item, free), np.append(table.user, m + np.arange(len(free)))
+    cost = csr_array((top - np.append(table.value, 0 * free), places), (n, m + len(free)))
+    return float(n * top - cost[min_weight_full_bipartite_matching(cost)].sum())
