@@ -16,6 +16,7 @@ from osa.evaluation.splits import frequent, per_user
 from osa.sweeps.workers import Threads
 
 WELFARES = ("shortfall", "relative", "nash", "utilitarian", "maxmin")
+CASES = ("scarce", "shortfall"), ("scarce", "nash"), ("ample", "shortfall")
 
 
 class Hits(NamedTuple):
@@ -99,6 +100,8 @@ def best_whole_units(problem) -> float:
 def rounding_loss(problem) -> float:
     """How much worse than the best whole units `round_units` is, as a share of their objective."""
     best, found = best_whole_units(problem), osa.round_units(osa.solve(problem)).objective
+    if np.isclose(found, best, rtol=1e-12, atol=1e-12):  # also where someone must go without
+        return 0.0
     return (found - best if problem.sense == "minimize" else best - found) / abs(best)
 
 
@@ -111,15 +114,15 @@ def _losses(markets: int):
         yield name, welfare, f"{best} of {markets}", f"{np.mean(losses):.3%}", f"{max(losses):.2%}"
 
 
-def _full_size(size: tuple[int, ...]):
-    for regime, welfare in product(("scarce", "ample"), ("shortfall", "nash")):
+def _full_size(size: tuple[int, ...], cases=CASES):
+    for regime, welfare in cases:
         market = shop(*size, regime=regime)
         problem = osa.PER(osa.Factors(*market[:2]), market.price, market.supply, welfare=welfare)
         solution = osa.solve(problem)
         seconds, lists = timed(lambda solution=solution: osa.reserve(solution, 10))
         row = regime, welfare, solution.seconds, seconds, len(lists)
         if regime == "ample" and not size:  # too many pairs to round
-            yield *row, "refused", ""
+            yield *row, "", ""
         else:
             seconds, rounded = timed(lambda solution=solution: osa.round_units(solution))
             yield *row, seconds, rounded.gap

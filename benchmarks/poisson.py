@@ -30,6 +30,7 @@ def variants(size):
     m, n = len(market.user_factors), len(market.price)
     user, item = np.divmod(np.unique(rng.integers(0, m * n, min(400_215, m * n // 50))), n)
     observed = osa.Pairs(user, item, rng.integers(1, 21, len(user)))
+    osa.solve(osa.TSM([[9]], 1, observed=[[1]], eta=1))
     for name, supply in ("unlimited", np.inf), ("scarce", market.supply):
         for eta in 0, 5:
             terms = osa.Factors(*market[:2]), market.price / 2, supply
@@ -74,9 +75,11 @@ def main() -> None:
     print_table("TSM by both backends", header, beside_clarabel([5] if quick else [20, 40]))
     header = ["Market", "Stock", "Free: gap", "Seconds", "Rank 20: gap", "Seconds"]
     print_table("The penalty method on PER", header, penalty_gaps([5] if quick else [20, 100]))
-    row, peak = in_fresh_process(penalty_run, size, 1 if quick else 60)
+    row, peak = in_fresh_process(penalty_run, size, 1 if quick else 30)
     header = ["Status", "Seconds", "Gap", "Violation", "Peak memory (MB)"]
-    print_table("Penalty(rank=20) on the scarce shop, with a time limit", header, [(*row, peak)])
+    print_table(
+        "Penalty(rank=20) on the scarce shop, with a time limit of 30 s", header, [(*row, peak)]
+    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.workers import Workers
 
 SOLVERS = ("CLARABEL", "ECOS", "SCS")
-MOST_PAIRS = 20_000  # each pair takes about twenty exponential cones
+MOST_PAIRS = 10_000  # each pair takes about twenty exponential cones
 
 _DUST = 1e-6  # of a pair's largest mean
 

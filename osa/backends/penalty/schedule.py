@@ -129,8 +129,9 @@ def _repaired(problem: PER, trial: Trial, sums: Sums, workers: Workers) -> tuple
     """Scale oversold items down, then blend in as little of the baseline as meets every floor."""
     supply, baseline = problem.shop.supply, problem.baseline
     share = np.divide(supply, sums.allocated, out=trial.share.copy(), where=sums.allocated > supply)
-    trial = replace(trial, share=share)
-    sums = trial.sums(workers)
+    if (share != trial.share).any():
+        trial = replace(trial, share=share)
+        sums = trial.sums(workers)
     if baseline is not None:
         for part in np.geomspace(4.0**-6, 1, 7):
             if not _short(problem, sums).any():

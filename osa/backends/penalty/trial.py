@@ -111,7 +111,7 @@ class Trial:
 
 
 def _parts(items: Positions, n_users: int) -> list[Positions]:
-    step = max(_PAIRS_PER_BLOCK // max(n_users, 1), 32)
+    step = max(_PAIRS_PER_BLOCK // max(n_users, 1), 32)  # BLAS needs this many to run at speed
     return [items[first : first + step] for first in range(0, len(items), step)]
 
 
@@ -172,8 +172,10 @@ def _add_up(
             taken[i] += size * row[i]
             total += row[i]
             gained += gain
-            logs += log1p(row[i] * _LIFT) - (np.log(_LIFT) if row[i] > 0 else 0.0)
+        for i in range(len(row)):
+            logs += log1p(row[i] * _LIFT)
             count += 1.0 if row[i] > 0 else 0.0
+        logs -= count * np.log(_LIFT)
         by_item[0, j], by_item[1, j], by_item[2, j], by_item[3, j] = total, gained, logs, count
 
 
