@@ -1,0 +1,57 @@
+# Every target installs what it needs into .venv. docs/contributing.md describes them.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Paths reach the shell as variables, so that spaces, quotes and dollar signs stay as typed.
+override ORDERS := $(value ORDERS)
+override DATA := $(value DATA)
+export ORDERS DATA
+
+.PHONY: run test test-install test-lowest lint docs bench
+.NOTPARALLEL:
+
+run: .venv/has-osa .venv/kernels
+	$(BIN)/osa $(if $(ORDERS),allocate "$$ORDERS",demo) $(ARGS)
+
+test: .venv/has-test .venv/kernels
+	$(BIN)/python $(PYTEST) $(ARGS)
+
+test-install: .venv/has-test
+	$(BIN)/python $(PYTEST) -m install tests/test_install.py
+
+# Numba's cache does not record which llvmlite or NumPy made it, so this run keeps its own.
+test-lowest: .venv/has-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --python .venv/lowest --resolution lowest-direct --editable ".[test]"
+	NUMBA_CACHE_DIR="$$PWD/.venv/lowest/kernels" .venv/lowest/bin/python $(PYTEST) $(ARGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --strict
+
+bench: .venv/has-bench .venv/kernels
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$$DATA") $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-osa: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
+
+# Numba would keep a cached kernel after a change to one that it calls in another file.
+.venv/kernels: $(shell grep -rlE --include='*.py' 'numba|sweeps\.compiler' osa) \
+		$(wildcard osa/economics/*.py) | $(BIN)/python
+	@find osa -name '*.nb[ic]' -delete
+	@touch $@
