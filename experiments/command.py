@@ -44,6 +44,7 @@ def main(
     for result in run(data):
         table = result.table
         shown = table[table[result.x].isin(result.printed)] if result.printed else table
+        shown = shown.astype(object).fillna("")
         print_table(result.title, list(table.columns), shown.itertuples(index=False))
         if arguments.out:
             table.to_csv(arguments.out / f"{result.name}.csv", index=False)

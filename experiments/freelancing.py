@@ -36,6 +36,7 @@ def run(ratings: pd.DataFrame) -> Iterator[Result]:
             tables.append(hires(predictions, split).reset_index().assign(rank=rank))
             errors.append((fold, reg, rank, error(predictions, split.test)))
     means = pd.concat(tables).groupby(["allocation", "rank"], sort=False, as_index=False).mean()
+    means.loc[means["allocation"] == "Actual", "conversion_rate"] = np.nan  # 100 by definition
     title, curves = f"Means over {FOLDS} folds", ("conversion_rate", "total_surplus")
     yield Result("freelancing", title, means, "rank", "allocation", curves, (5, 20, 50))
     table = pd.DataFrame(errors, columns=["fold", "reg chosen on validation", "rank", "RMSE"])

@@ -28,11 +28,11 @@ METRICS = ["conversion_rate", "consumer_surplus", "total_surplus"]
 zero_surplus = partial(osa.fit, method="zero_surplus")
 # Each model, the option to choose for it, and the candidates. The papers' own value is one of them.
 CANDIDATES: dict[str, tuple[Callable[..., Any], str, tuple[float, ...]]] = {
-    "CF": (baselines.cf, "reg", (0.05, 5, 50)),
-    "NMF": (baselines.nmf, "reg", (0.1, 5, 50)),
-    "BPRMF": (baselines.bprmf, "reg", (0.1, 0.01)),
+    "CF": (baselines.cf, "reg", (0.05, 5, 50, 500)),
+    "NMF": (baselines.nmf, "reg", (0.1, 5, 50, 500)),
+    "BPRMF": (baselines.bprmf, "reg", (0.1, 0.01, 0.001)),
     "zero surplus": (partial(zero_surplus, tau=1), "reg", (0.05,)),
-    "zero surplus, non-purchases": (partial(zero_surplus, non_purchases=4), "reg", (0.05, 10)),
+    "zero surplus, non-purchases": (partial(zero_surplus, non_purchases=4), "reg", (0.05, 10, 50)),
     "SVD": (osa.fit, "rank", (20, 64, 128, 256)),
 }
 
@@ -40,18 +40,28 @@ CANDIDATES: dict[str, tuple[Callable[..., Any], str, tuple[float, ...]]] = {
 def run(lines: pd.DataFrame) -> Iterator[Result]:
     log = frequent(lines.rename(columns=COLUMNS)).astype({"user": "category", "item": "category"})
     split = per_user(log)
-    models, choices = tuned(split.train)
-    models = {"popularity": baselines.popularity(split.train), **models}
+    fits, choices = tuned(split.train)
+    models = {
+        name: fit(split.train) for name, fit in {"popularity": baselines.popularity, **fits}.items()
+    }
     scores = osa.evaluate(models, split, at=10, judge=models["SVD"])
     table = scores[["model", "conversion_rate", "recall"]].merge(choices, how="left").fillna("")
     yield Result("fits", "Each fit's own lists of 10, on the test part", table)
 
     paper = models["zero surplus"]
     by_eta = {f"TSM, eta {eta:g}": baselines.tsm(paper, eta=eta) for eta in ETAS}
-    table = scored({"CF": models["CF"], **by_eta}, split, paper, (*LENGTHS, 75, 100))
+    both_cf = {"CF as printed": baselines.cf, "CF": models["CF"]}
+    table = scored(both_cf | by_eta, split, paper, (*LENGTHS, 75, 100))
     curves = ("conversion_rate", "total_surplus")
     yield Result("eta", "TSM and CF by eta", table, "n", "model", curves, (5, 10, 20))
-    table = pd.concat(by_rank(rank, split, paper, by_eta["TSM, eta 5"]) for rank in RANKS)
+    tables = []
+    for rank in RANKS:
+        tsm = by_eta["TSM, eta 5"] if rank == 20 else baselines.tsm(paper, rank=rank)
+        scores = scored(
+            {"CF as printed": partial(baselines.cf, rank=rank), "TSM": tsm}, split, paper, 10
+        )
+        tables.append(scores.assign(rank=rank)[["model", "rank", *METRICS]])
+    table = pd.concat(tables)
     yield Result("rank", "TSM and CF by rank, lists of 10", table, "rank", "model", curves)
 
     rivals = {name: models[name] for name in ("popularity", "CF", "NMF", "BPRMF")}
@@ -60,29 +70,23 @@ def run(lines: pd.DataFrame) -> Iterator[Result]:
         "papers", "the papers' utility and welfare", rivals, paper, "shortfall", split
     )
     rivals["SVD"] = models["SVD"]
-    yield from improved("default", "SVD and Nash welfare", rivals, models["SVD"], "nash", split)
+    yield from improved("svd", "SVD and Nash welfare", rivals, models["SVD"], "nash", split)
 
 
 def tuned(train: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Each model, refitted with the option that does best on a quarter of the training part."""
+    """Each fit, with the option that does best on a quarter of the training part."""
     validation = per_user(train, seed=1)
-    models, rows = {}, []
+    fits, rows = {}, []
     for name, (fit, option, values) in CANDIDATES.items():
         tried = {str(value): partial(fit, **{option: value}) for value in values}
         best = values[osa.evaluate(tried, validation, at=10)["conversion_rate"].argmax()]
-        models[name] = fit(train, **{option: best})
+        fits[name] = partial(fit, **{option: best})
         rows.append({"model": name, "chosen on validation": f"{option} {best:g}"})
-    return models, pd.DataFrame(rows)
+    return fits, pd.DataFrame(rows)
 
 
 def scored(models: dict[str, Any], split: Split, judge: Model, at: Any) -> pd.DataFrame:
     return osa.evaluate(models, split, at=at, judge=judge)[["model", "n", *METRICS]]
-
-
-def by_rank(rank: int, split: Split, judge: Model, rank_20: Any) -> pd.DataFrame:
-    tsm = rank_20 if rank == 20 else baselines.tsm(judge, rank=rank)
-    table = scored({"CF": baselines.cf(split.train, rank=rank), "TSM": tsm}, split, judge, 10)
-    return table.assign(rank=rank)[["model", "rank", *METRICS]]
 
 
 def improved(
@@ -106,6 +110,7 @@ def improved(
                 "baseline": rival,
                 "mean surplus before": before.mean(),
                 "after": after.mean(),
+                "under PER": per.users["surplus"].mean(),
                 "users worse off": int((after < before - rounding).sum()),
                 "worse off under PER": int((per.users["surplus"] < before - rounding).sum()),
                 "floors that bind": int(((before > 0) & (after < before * (1 + AT_FLOOR))).sum()),

@@ -17,7 +17,7 @@ def test_pip_leaves_nobody_below_any_baseline():
     pytest.importorskip("implicit")
     lines = shop_log(80, 120).rename(columns={ours: raw for raw, ours in shop.COLUMNS.items()})
     results = tables(shop.run(lines))
-    floors = pd.concat([results["floors-papers"], results["floors-default"]])
+    floors = pd.concat([results["floors-papers"], results["floors-svd"]])
     assert floors["verify: feasible"].all() and (floors["verify: gap"] < 1e-5).all()
     assert (floors["users worse off"] == 0).all()
     assert floors["worse off under PER"].sum() > 0 and floors["floors that bind"].sum() > 0
