@@ -23,12 +23,11 @@ from osa.sweeps.workers import Workers
 
 
 class Bound(NamedTuple):
-    """A bound on the market's value, the most that rounding has moved it, and the size of the
-    largest value that went into it."""
+    """A bound on the market's value, the most that rounding moved it, and the values it read."""
 
     value: float
     rounding: float
-    money: float
+    values: Floats
 
 
 def certify(
@@ -64,7 +63,7 @@ def judge(problem: LinearProblem, allocation: Allocation, bound: Bound) -> Certi
         violation = max(violation, over, under)
     total = float(surplus.sum())
     # Prices far larger than any value could hide a real gap in their rounding, so that counts.
-    excused = min(bound.rounding, FEASIBLE * bound.money * float(allocated.sum()))
+    excused = min(bound.rounding, FEASIBLE * (size or _least(bound.values) * allocated.sum()))
     best = bound.value + (bound.rounding - excused)
     gap = relative_gap(total, best, max(abs(best), size), excused + 4 * NOISE * size)
     best = best if gap else total
@@ -116,8 +115,12 @@ def _paid(price: Floats, limits: Limits) -> Floats:
 
 def _total(listing: Listing, *parts: Floats) -> Bound:
     terms = np.concatenate(parts)
-    money = max(listing.value.max(initial=0), -listing.value.min(initial=0))
-    return Bound(float(terms.sum()), 4 * NOISE * float(np.abs(terms).sum()), float(money))
+    return Bound(float(terms.sum()), 4 * NOISE * float(np.abs(terms).sum()), listing.value)
+
+
+def _least(values: Floats) -> float:
+    """The smallest value that is not 0, which gives a scale to an allocation that has none."""
+    return float(np.abs(values[values != 0]).min()) if values.any() else 1.0
 
 
 @kernel

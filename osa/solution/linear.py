@@ -29,7 +29,7 @@ def user_columns(problem: LinearProblem, answer: Answer) -> dict[str, Floats]:
 
 
 def item_columns(problem: LinearProblem, answer: Answer) -> dict[str, Floats]:
-    """The objective is in money, so one more unit is worth its shadow price, if that is positive."""
+    """One more unit is worth its shadow price, unless that is a minimum's and so negative."""
     market, given = problem.market, _given(answer)
     surplus = problem.sign * market.values.at(given.user, given.item) * given.value
     parts = [("surplus", surplus), *_parts(problem, given)]

@@ -48,7 +48,7 @@ class Sweeper:
     def offers(
         self, user_price: Floats, floor: Floats, counts: Positions, ration: Rationing | None = None
     ) -> Offers:
-        """Each item's best pairs with a margin above its `floor`: `counts` of them, or a few more."""
+        """Each item's best pairs with a margin above its `floor`: at least `counts` of them."""
         m, n = self.market.shape[0], len(self.items)
         present = self.market.users.capacity > 0
         price = np.where(present, user_price, np.inf)

@@ -138,7 +138,7 @@ def _price(program: Program, side: str, limits: Limits) -> Floats:
 def _cleaned(quantity: Floats, most: Floats, terms: _Terms) -> Floats:
     """Move a solver's point, which is only near its limits, onto them by least squares."""
     pairs, capacity, users, items = terms
-    quantity = np.where(quantity > _NEAR * most, quantity, 0)
+    quantity = np.where((quantity > _NEAR * most) & (most > 0), quantity, 0)
     quantity = np.where(quantity < (1 - _NEAR) * capacity, quantity, capacity)
     owners = np.concatenate([pairs.user, pairs.n_users + pairs.item])
     low, high = np.append(users.minimum, items.minimum), np.append(users.capacity, items.capacity)

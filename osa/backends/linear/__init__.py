@@ -11,7 +11,7 @@ from osa.backends.linear.balancing import Shortage
 from osa.backends.linear.filling import fill
 from osa.backends.linear.listed import solve_listed
 from osa.backends.linear.pouring import pour
-from osa.backends.linear.swept import Search
+from osa.backends.linear.swept import CHEAP, Search
 from osa.backends.linear.working_set import WorkingSet, item_margins, shadow_prices, trim
 from osa.certificate.linear import certify, judge, swept_bound
 from osa.certificate.record import Prices
@@ -23,8 +23,6 @@ from osa.problems.linear import LinearProblem
 from osa.sweeps.allocation import Explicit
 from osa.sweeps.listing import limited, listing_of, turned
 from osa.sweeps.pricing import Sweeper
-
-_EXACT = 1 << 22  # with no more pairs than this, sweeps are so cheap that they go on to the optimum
 
 
 def solve(problem: LinearProblem, settings: Settings) -> Answer:
@@ -77,7 +75,7 @@ def _listed(problem: LinearProblem, settings: Settings) -> tuple[SparsePairs, Pr
 def _swept(problem: LinearProblem, settings: Settings) -> Answer:
     """The sweep that finds better pairs also gives the bound, so each round is certified."""
     market = problem.market.turned if problem.market.turns else problem.market
-    workers, tol = settings.workers, settings.tol if problem.n_pairs > _EXACT else 0.0
+    workers, tol = settings.workers, settings.tol if problem.n_pairs > CHEAP else 0.0
     sweeper = Sweeper(market, workers.share(market), workers, np.arange(market.shape[1]))
     start = _earlier_prices(problem, settings)
     search = Search(sweeper, market.users, market.items, start, settings)

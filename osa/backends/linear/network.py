@@ -43,7 +43,10 @@ def mirror(network: Network) -> None:
 
 
 class Window(NamedTuple):
-    """Which pairs a phase reopens: those whose margin is within their user's `reach` of the price."""
+    """The pairs to reopen: those with a margin within their user's `reach` of the item's price.
+
+    Until the users' limits are met, any pair that holds something may have to give it up.
+    """
 
     epsilon: float
     reach: Floats

@@ -23,6 +23,7 @@ _REACH = 10  # in epsilons: about how far prices move in a phase
 _REOPENED = 6  # pairs of a user that its window is narrowed down to
 _PHASES = 1000  # more than it takes to cross the whole range of float64
 _SMALL = 1 << 15  # pairs of a network on which exact prices are always worth a try
+_SWAMPED = 1e3
 _SAMPLED = 4096  # pairs from which the first epsilon is judged
 
 
@@ -64,7 +65,7 @@ def refine(
     reach = _REACH * epsilon * np.sqrt(np.maximum(mean_degree / degree, 0.5))
     # A network that is small beside the working set costs little, so it may stay wide.
     reopened = max(_REOPENED, mean_degree / 32)
-    margins, least_regret = item_margins(pairs), np.inf
+    margins, least_regret, restarted = item_margins(pairs), np.inf, False
     for done in range(_PHASES):
         before, window = pairs.user_price.copy(), Window(epsilon, reach, not (feasible or done))
         try:
@@ -74,6 +75,11 @@ def refine(
             phase = _phase(pairs, margins, window, not done, settings)
         if phase is None or settings.out_of_time():
             return
+        if not restarted and (typical := _swamped(pairs)) is not None:
+            restarted, epsilon, least_regret = True, typical or epsilon, np.inf
+            pairs.user_price[:], reach[:] = 0, _REACH * epsilon
+            margins = item_margins(pairs)
+            continue
         margins = item_margins(pairs)
         regrets = margins.regrets()
         if not len(regrets):
@@ -88,6 +94,18 @@ def refine(
         least_regret, moved = min(least_regret, regrets.sum()), np.abs(pairs.user_price - before)
         narrowed = reach * np.clip(reopened / (phase.reopened + 0.5), 1 / _SHARPENING, 2)
         reach = np.maximum(np.where(2 * moved > reach, moved + reach, narrowed), _REACH * epsilon)
+
+
+def _swamped(pairs: WorkingSet) -> float | None:
+    """The mean size of a value in use, if prices are so much larger that rounding would hide it.
+
+    That happens when bans are given as huge costs, and the first epsilon is of their size.
+    """
+    quantity, price = pairs.quantity, np.abs(pairs.user_price)
+    if price.max(initial=0) * quantity.sum() <= _SWAMPED * abs(pairs.value @ quantity):
+        return None
+    size = np.abs(pairs.value) @ quantity
+    return float(size / quantity.sum()) if price[pairs.user] @ quantity > _SWAMPED * size else None
 
 
 def _phase(

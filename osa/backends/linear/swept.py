@@ -14,6 +14,9 @@ from osa.data.arrays import Floats
 from osa.problems.market import Limits
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
+CHEAP = 1 << 22
+"""With no more pairs than this, a sweep costs less than a round of solving."""
+
 _OFFERS = 8  # that an item asks of a sweep, at least
 _SLOTS = 4  # new bids that a user takes in a sweep before its price rises
 _BATCHES = 8  # of a sweep, while many prices are rising
@@ -38,10 +41,12 @@ class Search:
         if user_price is None:
             user_price = self._sampled_prices(users, items)
         listing = seeds(sweeper, users, items, 4 if user_price is None else 2, self._rng)
-        pairs = WorkingSet.of(listing, users, items, user_price)
-        counts = np.full(n, np.clip(m // 32, 2, 2 * _OFFERS))
-        offers = sweeper.offers(pairs.user_price, np.full(n, -np.inf), counts)
-        self.pairs = extended(pairs, offers.listing)
+        self.pairs = WorkingSet.of(listing, users, items, user_price)
+        # With no guess at prices, the same few users would fill every list.
+        if user_price is not None or m * n <= CHEAP:
+            counts = np.full(n, np.clip(m // 32, 2, 2 * _OFFERS))
+            offers = sweeper.offers(self.pairs.user_price, np.full(n, -np.inf), counts)
+            self.pairs = extended(self.pairs, offers.listing)
         self._epsilon, self._least_epsilon = open_bids(self.pairs), np.inf
         self._feasible, self._nearly_complete, self._crowded = False, False, True
         self._own_regret = 0.0
