@@ -16,7 +16,6 @@ from osa.evaluation.splits import frequent, per_user
 from osa.sweeps.workers import Threads
 
 WELFARES = ("shortfall", "relative", "nash", "utilitarian", "maxmin")
-CASES = ("scarce", "shortfall"), ("scarce", "nash"), ("ample", "shortfall")
 
 
 class Hits(NamedTuple):
@@ -114,13 +113,13 @@ def _losses(markets: int):
         yield name, welfare, f"{best} of {markets}", f"{np.mean(losses):.3%}", f"{max(losses):.2%}"
 
 
-def _full_size(size: tuple[int, ...], cases=CASES):
-    for regime, welfare in cases:
+def _full_size(size: tuple[int, ...]):
+    for regime in "scarce", "ample":
         market = shop(*size, regime=regime)
-        problem = osa.PER(osa.Factors(*market[:2]), market.price, market.supply, welfare=welfare)
+        problem = osa.PER(osa.Factors(*market[:2]), market.price, market.supply)
         solution = osa.solve(problem)
         seconds, lists = timed(lambda solution=solution: osa.reserve(solution, 10))
-        row = regime, welfare, solution.seconds, seconds, len(lists)
+        row = regime, solution.seconds, seconds, len(lists)
         if regime == "ample" and not size:  # too many pairs to round
             yield *row, "", ""
         else:
@@ -152,8 +151,8 @@ def main() -> None:
             ],
         )
     print_table(
-        "Lists of ten and whole units, on the generated shop",
-        ["Stock", "Welfare", "solve (s)", "reserve (s)", "Places", "round_units (s)", "Its gap"],
+        "Lists of ten and whole units, on the generated shop, under the paper's welfare",
+        ["Stock", "solve (s)", "reserve (s)", "Places", "round_units (s)", "Its gap"],
         _full_size((200, 200) if options.quick else ()),
     )
 
