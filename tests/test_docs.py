@@ -39,5 +39,5 @@ def test_a_page_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch, capsy
 def test_a_wrong_output_is_noticed(output, tmp_path, capsys):
     page = tmp_path / "page.md"
     page.write_text(f"```python\nprint(1 + 1)\n```\n\n{output}")
-    with pytest.raises(AssertionError, match="prints\n *2"):
+    with pytest.raises(AssertionError, match=r"prints\n *2"):
         run_examples(page, capsys)

@@ -1,0 +1,73 @@
+site_name: osa
+site_description: Allocate scarce things, with a certified gap on every answer
+use_directory_urls: false # so that the built site can be read from disk
+
+theme:
+  name: material
+  font: false # the pages fetch nothing from other sites
+  features: [content.code.copy, navigation.sections]
+
+nav:
+  - index.md
+  - getting-started.md
+  - Problems:
+      - per.md
+      - welfare.md
+      - tsm.md
+  - Inputs:
+      - data.md
+      - files.md
+      - fitting.md
+  - Solving:
+      - solving.md
+      - large-markets.md
+      - results.md
+      - checking.md
+      - lists.md
+      - serving.md
+      - command-line.md
+  - Evidence:
+      - benchmarks.md
+      - evaluation.md
+      - experiments.md
+  - How it works:
+      - architecture.md
+      - concave-method.md
+      - penalty.md
+      - papers.md
+  - Reference:
+      - api.md
+      - commands.md
+      - glossary.md
+      - contributing.md
+
+not_in_nav: /figures/
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+  - toc:
+      permalink: true
+
+hooks: [tools/reference.py]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_", "!^restore$"]
+            heading_level: 2
+            members_order: source
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
