@@ -69,7 +69,8 @@ def solve(
     start = None if warm_start is None else _earlier_prices(warm_start, problem)
     earlier = None if warm_start is None else warm_start.problem
 
-    announce_compiling()
+    if progress is not False:
+        announce_compiling()
     history: list[tuple[float, float]] = []
     with choose_workers(threads, cluster, device) as workers, _progress_bar(progress, tol) as show:
 
