@@ -11,6 +11,7 @@ from osa.cli.console import note
 from osa.files.table import Account, Dialect
 from osa.learning.orders import Orders
 from osa.problems.problem import Problem
+from osa.sweeps.notice import announce_compiling
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Inputs:
 
 
 def read_inputs(args: Namespace) -> Inputs:
+    if not args.quiet:
+        announce_compiling()  # cleaning a log compiles kernels before any solve does
     module, function = args.build.split(".")
     inputs = getattr(import_module(f"osa.cli.{module}"), function)(args)
     for account in inputs.accounts:

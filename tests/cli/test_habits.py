@@ -31,8 +31,10 @@ def test_version(run):
     assert run("--version").out == f"osa {osa.__version__}\n"
 
 
-def test_quiet_prints_nothing(run):
-    assert run("assign pairs.csv --quiet", pairs=PAIRS) == (0, "", "")
+def test_quiet_prints_nothing(tmp_path):
+    ran = python("-m", "osa", "assign", "/dev/stdin", "--quiet", input=PAIRS, cwd=tmp_path)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")
+    assert (tmp_path / "out" / "allocation.csv").read_text() == "user,item,quantity\na,x,1\n"
 
 
 @pytest.mark.parametrize(
