@@ -37,7 +37,8 @@ class Goal:
     def __init__(self, welfare: Welfare, weights: Floats, at_stake: Floats, sure: Floats) -> None:
         self.welfare, self.at_stake, self.sure = welfare, at_stake, sure
         utopia = at_stake + sure
-        self.counted = np.flatnonzero(welfare.counts(utopia))
+        counts = welfare.counts(utopia)
+        self.counted = slice(None) if counts.all() else np.flatnonzero(counts)
         self.utopia = utopia[self.counted]
         self.worth = welfare.worth(weights[self.counted], self.utopia)
         # A distance from utopia is the same without the sure part, and more precise.

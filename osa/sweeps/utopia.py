@@ -20,6 +20,7 @@ ROOM = 1 + 1e-13
 """Demand up to this multiple of supply fits: the rest is the rounding of a sum."""
 
 _SMALL = 1 << 12  # up to this many pairs are listed one by one, and need no sweep compiled
+_DUST = 1e-28  # of a price: the surplus of a pair whose coefficient is above it by a few ulps
 _STRIDE = 256  # users between two looks at whether supply has run out
 
 
@@ -54,10 +55,14 @@ def utopia_of(shop: Shop, workers: Workers, like: Shop | None = None) -> Utopia:
     """
     if shop not in _known:
         if (pairs := listed(shop)) is not None:
-            _known[shop] = _of_pairs(shop, pairs)
+            utopia = _of_pairs(shop, pairs)
         else:
             revised = _revised(shop, like, workers) if like is not None and like in _known else None
-            _known[shop] = revised or _utopia(*_swept(shop, np.arange(shop.shape[1]), workers))
+            utopia = revised or _utopia(*_swept(shop, np.arange(shop.shape[1]), workers))
+        # A coefficient that equals the price but for rounding is no wish to buy.
+        dust = utopia.surplus < _DUST * shop.price[utopia.demand > 0].max(initial=0)
+        utopia.at_stake[dust] = utopia.sure[dust] = 0
+        _known[shop] = utopia
     return _known[shop]
 
 

@@ -30,11 +30,7 @@ LEAST_ROOM = 1024
 """An item may hold this many bidders, or a sixteenth of all users if that is more."""
 
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
-import os
-
-_STRIDE = float(
-    os.environ.get("STRIDE", 1.1)
-)  # by how much any weight may outgrow the prices between two screenings
+_STRIDE = 1.3  # by how much any weight may outgrow the prices between two screenings
 
 
 class Contest:
@@ -79,7 +75,7 @@ class Contest:
         """
         self._cut *= self._growth(weight)
         self._screened_weight, self._ceiling = np.where(weight > 0, weight, np.inf), None
-        items = np.flatnonzero(self._cut > 0.99 * shadow_price)
+        items = np.flatnonzero(self._cut > (0.93 if self._screenings == 1 else 0.99) * shadow_price)
         if not len(items):
             return shadow_price
         self._screenings += 1

@@ -10,12 +10,13 @@ import numpy as np
 
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
-from osa.backends.concave.reply import Needs, reply
+from osa.backends.concave.reply import Needs, Wishlists
 from osa.data.arrays import Floats, Mask
 from osa.economics.goal import Goal
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LONGEST = 2.0  # step in the logarithm of one weight
+_LEAST_DAMPING = 0.25
 _SHORTEST = 1e-7  # share of a step that the line search tries
 
 
@@ -83,7 +84,8 @@ class Newton:
 
     def __init__(self, goal: Goal, contest: Contest) -> None:
         self.goal, self.contest = goal, contest
-        self.damping = np.ones(len(goal.sure))
+        self.damping = np.full(len(goal.sure), _LEAST_DAMPING)
+        self._wishlists: Wishlists | None = None
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=8)
 
     def step(self, point: Clearing, now: Balance, *, replies: bool, rough: bool) -> Clearing:
@@ -107,7 +109,7 @@ class Newton:
             if lower or length < (0.2 if now.capped else _SHORTEST):
                 break
             length /= 3
-        self.damping = np.clip(self.damping * np.where(overshot, 4, 0.5), 0.25, 1e12)
+        self.damping = np.clip(self.damping * np.where(overshot, 4, 0.5), _LEAST_DAMPING, 1e12)
         if trial.streamed.links.sum() > 0.1 * trial.hessian.diagonal.sum():
             move, change = (
                 _log_ratio(moved, weight),
@@ -124,7 +126,10 @@ class Newton:
         for move, change in reversed(self.history):
             shares.append(move @ right / (move @ change))
             right = right - shares[-1] * change
-        enough = min(0.1, now.residual**0.5) * min(now.residual, 1) * now.unit
+        # A starving user has the worst residual, but can only be fed once the rest have settled.
+        typical = min(np.abs(point.weight * now.imbalance).sum() / now.unit[now.free].sum(), 1)
+        typical = max(min(typical * 10, now.residual), 1e-13)
+        enough = min(0.1, typical**0.5) * min(typical, 1) * now.unit
         direction = point.hessian.solve(shift, right, now.free, enough)
         for (move, change), share in zip(self.history, reversed(shares), strict=True):
             direction += (share - change @ direction / (move @ change)) * move
@@ -139,17 +144,23 @@ class Newton:
         drift, common = point.drift(_log_ratio(weight, point.weight))
         shadow_price = point.shadow_price * np.exp(drift)
         if replies:
-            wish, flexibility, _ = goal.targets(point.weight, floor, point.surplus)
+            wish, flexibility, _ = goal.targets(weight, floor, point.surplus)
+            later = goal.targets(2 * weight, floor, point.surplus).flexibility
+            bend = _log_ratio(later, flexibility * (later > 0)) / np.log(2)
             rise = streamed.links / point.weight.clip(min=1e-300)
             needs = Needs(
                 weight * (goal.at_stake > 0),
-                wish - flexibility * _log_ratio(weight, point.weight),
+                wish,
                 flexibility,
+                np.where(bend == 0, 1e-9, bend),
                 floor,
                 streamed.surplus + rise * (move - common),
                 rise,
             )
-            more = reply(point.working_set, shadow_price, needs, point.hessian.threads)
+            if self._wishlists is None or self._wishlists.stored is not point.working_set:
+                self._wishlists = None  # free the old lists first
+                self._wishlists = Wishlists(point.working_set, point.hessian.threads)
+            more = self._wishlists.reply(shadow_price, needs)
             weight = np.maximum(weight * np.exp(more), goal.least_weight)
         ceiling = np.maximum(self.contest.ceiling(shadow_price), goal.least_weight)
         return np.minimum(weight, ceiling), shadow_price

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.backends.concave.working_set import WorkingSet
+from osa.backends.concave.working_set import WorkingSet, runs
 from osa.data.arrays import Floats, Positions
 from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.formulas import at_most, lots, response, surplus
@@ -22,29 +22,80 @@ _MOST_STEPS = 60
 class Needs(NamedTuple):
     """What each user asks of the working set, if their log weight moves by `x`.
 
-    That is `max(wish - flexibility x, floor)`, less `other + rise x` from the streamed items.
+    That is `max(wish - flexibility expm1(bend x) / bend, floor)`, which is exact for each built-in
+    welfare, less `other + rise x` from the streamed items.
     """
 
     weight: Floats
     wish: Floats
     flexibility: Floats
+    bend: Floats
     floor: Floats
     other: Floats
     rise: Floats
 
 
-def reply(stored: WorkingSet, shadow_price: Floats, needs: Needs, threads: Threads) -> Floats:
-    """The move in each log weight that brings the user near their target."""
-    shop, (pairs, limits, chunks) = stored.shop, stored.by_user
-    most = np.minimum(shop.capacity.default, shop.supply)
-    items = np.column_stack([shop.price, shadow_price, most])
-    move = np.zeros(len(needs.weight))
+class Wishlists:
+    """The pairs of a working set, by user."""
 
-    def task(_: None, users: slice) -> None:
-        _reply(users.start, users.stop, *pairs, limits, items, needs, move)
+    def __init__(self, stored: WorkingSet, threads: Threads) -> None:
+        self.stored, self.threads, pairs = stored, threads, stored.pairs
+        self.starts = np.zeros(pairs.n_users + 1, np.int64)
+        _count(pairs.user, self.starts[1:])
+        np.cumsum(self.starts, out=self.starts)
+        self.chunks = runs(self.starts)
+        self.item, self.a = np.empty_like(pairs.user), np.empty_like(pairs.value)
+        self.limits = None if stored.limits is None else np.empty_like(self.a)
+        list(threads.map(Wishlists._fill, self, self.chunks))
 
-    list(threads.map(task, None, chunks))
-    return move
+    def reply(self, shadow_price: Floats, needs: Needs) -> Floats:
+        """The move in each log weight that brings the user near their target."""
+        shop, move = self.stored.shop, np.zeros(len(needs.weight))
+        most = np.minimum(shop.capacity.default, shop.supply)
+        items = np.column_stack([shop.price, shadow_price, most])
+        list(self.threads.map(Wishlists._reply, self, self.chunks, items, needs, move))
+        return move
+
+    def _fill(self, users: slice) -> None:
+        pairs = self.stored.pairs
+        for source, target in (pairs.value, self.a), (self.stored.limits, self.limits):
+            if source is not None:
+                free = self.starts[users].copy()
+                _transpose(pairs.starts, pairs.user, source, users.start, free, self.item, target)
+
+    def _reply(self, users: slice, items: Floats, needs: Needs, move: Floats) -> None:
+        pairs = self.starts, self.item, self.a, self.limits
+        _reply(users.start, users.stop, *pairs, items, needs, move)
+
+
+@kernel
+def _count(user: Positions, counts: Positions) -> None:
+    for i in user:
+        counts[np.uint32(i)] += 1
+
+
+@kernel
+def _transpose(
+    starts: Positions,
+    user: Positions,
+    value: Floats,
+    first_user: int,
+    free: Positions,
+    item: Positions,
+    moved: Floats,
+) -> None:
+    """Copy out the pairs of a run of users. A run's write positions all stay in the cache."""
+    for j in range(len(starts) - 1):
+        e, count = starts[j], starts[j + 1] - starts[j]
+        while count > 0:
+            half = count >> 1
+            e += (count - half) * (user[e + half] < first_user)
+            count = half
+        while e < starts[j + 1] and user[e] - first_user < len(free):
+            place = user[e] - first_user
+            item[free[place]], moved[free[place]] = j, value[e]
+            free[place] += 1
+            e += 1
 
 
 @kernel
@@ -72,23 +123,23 @@ def _reply(
         x, low, high, enough = 0.0, -_REACH, _REACH, 0.0
         for step in range(_MOST_STEPS):
             gain, slope = _surplus(a[first : first + count], price, markup, most, np.exp(-x))
-            wish, other = (
-                needs.wish[i] - needs.flexibility[i] * x,
-                needs.other[i] + needs.rise[i] * x,
-            )
+            growth = np.expm1(needs.bend[i] * x)
+            wish = needs.wish[i] - needs.flexibility[i] * growth / needs.bend[i]
+            other = needs.other[i] + needs.rise[i] * x
             over = gain + max(other, 0.0) - max(wish, needs.floor[i])
-            slope += needs.flexibility[i] * (wish > needs.floor[i]) + needs.rise[i] * (other > 0)
+            slope += needs.flexibility[i] * (1 + growth) * (wish > needs.floor[i])
+            slope += needs.rise[i] * (other > 0)
             if step == 0:
                 enough = 0.1 * abs(over)
             near = min(enough, 0.02 * abs(max(wish, needs.floor[i])))
             if abs(over) <= max(near, 1e-15 * (gain + slope)) or high - low < 1e-15:
                 break
             low, high = (x, high) if over < 0 else (low, x)
+            if max(low, -high) > 0.9 * _REACH:
+                break
             x -= over / slope
             if not low < x < high:
                 x = (low + high) / 2
-            if abs(x) > 0.9 * _REACH:
-                break
         move[i] = x
 
 

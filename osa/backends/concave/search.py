@@ -88,7 +88,7 @@ class Search:
                 raise self.floors.explain(contest, point, start.weight)
             if watch.stalled(verdict, settings.tol) > _PATIENCE / (1 + self.rehearsal):
                 return point
-            settled = residual < 0.05 or steps - screened_at >= self._steps_per_screening()
+            settled = residual < 0.3 or steps - screened_at >= self._steps_per_screening()
             if settled and not point.complete:
                 guess = contest.screen(point.weight, point.shadow_price, verdict.balance.hungry)
                 point, screened_at = contest.clear(point.weight, guess, rough), steps

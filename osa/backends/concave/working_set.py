@@ -1,6 +1,5 @@
 """Clear items among a stored set of their bidders."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,21 +36,7 @@ class WorkingSet:
         self.limits = None
         if shop.capacity.exceptions.value.any():
             self.limits = shop.capacity.at(pairs.user, pairs.item)
-        self.chunks = _runs(pairs.starts)
-
-    @cached_property
-    def by_user(self) -> tuple[tuple[Positions, Positions, Floats], Floats | None, list[slice]]:
-        """The starts, items and coefficients of each user's pairs; their limits; runs of users."""
-        pairs = self.pairs
-        starts = np.zeros(pairs.n_users + 1, np.int64)
-        np.cumsum(np.bincount(pairs.user, minlength=pairs.n_users), out=starts[1:])
-        item, value = np.empty_like(pairs.user), np.empty_like(pairs.value)
-        _transpose(pairs.starts, pairs.user, pairs.value, starts[:-1].copy(), item, value)
-        limits = None
-        if self.limits is not None:
-            limits = np.empty_like(value)
-            _transpose(pairs.starts, pairs.user, self.limits, starts[:-1].copy(), item, limits)
-        return (starts, item, value), limits, _runs(starts)
+        self.chunks = runs(pairs.starts)
 
     def sell(self, items: slice, inverse: Floats, guess: Floats) -> Sale:
         """Clear a run of items, starting from a `guess` at their shadow prices."""
@@ -107,7 +92,7 @@ def union(first: SparsePairs, second: SparsePairs) -> SparsePairs:
     return SparsePairs(starts, user[: starts[-1]], value[: starts[-1]], first.n_users)
 
 
-def _runs(starts: Positions) -> list[slice]:
+def runs(starts: Positions) -> list[slice]:
     """Runs with about equal numbers of pairs."""
     shares = np.linspace(0, starts[-1], int(np.clip(starts[-1] // _LEAST_PAIRS, 1, _CHUNKS)) + 1)
     edges = np.searchsorted(starts, shares)
@@ -213,18 +198,3 @@ def _merge(first: tuple, second: tuple, both: tuple) -> None:
             e_2 += next_2 <= next_1
             filled += 1
         starts[j + 1] = filled
-
-
-@kernel
-def _transpose(
-    starts: Positions,
-    user: Positions,
-    value: Floats,
-    free: Positions,
-    item: Positions,
-    moved: Floats,
-) -> None:
-    for j in range(len(starts) - 1):
-        for e in range(starts[j], starts[j + 1]):
-            item[free[user[e]]], moved[free[user[e]]] = j, value[e]
-            free[user[e]] += 1
