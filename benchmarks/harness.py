@@ -42,10 +42,11 @@ def in_fresh_process(work: Callable[..., Result], *args: Any) -> tuple[Result, f
     """The result of a module-level function, and its process's peak memory in MB."""
     # A spawned child would inherit this process's peak; a fork server's child starts small.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(_with_peak, work, args).result()
+        return pool.submit(with_peak, work, *args).result()
 
 
-def _with_peak(work: Callable[..., Result], args: tuple[Any, ...]) -> tuple[Result, float]:
+def with_peak(work: Callable[..., Result], *args: Any) -> tuple[Result, float]:
+    """The result, and the peak memory of this process so far in MB."""
     result = work(*args)
     unit = 1 if sys.platform == "darwin" else 1024
     return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
