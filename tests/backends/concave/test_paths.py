@@ -1,0 +1,97 @@
+"""A market is listed, screened or streamed, by its size. Each way must reach the same optimum."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import osa
+from benchmarks import markets
+from benchmarks.exact import WELFARE
+from osa.backends.concave import contest, search, start
+from osa.sweeps import workers
+
+USERS, ITEMS = 131, 70
+TWISTS = ["plain", "excluded", "capacities", "lots", "odd items", "tiny money", "huge money"]
+TWISTS += ["mixed money", "unequal users", "baseline"]
+
+
+def build(regime, twist, welfare, form):
+    users, items, price, supply = markets.shop(USERS, ITEMS, regime, rank=5)
+    rng, lot, options = np.random.default_rng(1), 1, {"welfare": welfare}
+    money = {
+        "tiny money": 1e-45,
+        "huge money": 1e45,
+        "mixed money": 10 ** rng.uniform(-4, 4, ITEMS),
+    }
+    items, price = items * np.c_[np.ones(ITEMS) * money.get(twist, 1)], price * money.get(twist, 1)
+    if twist == "excluded":
+        options["exclude"] = rng.random((USERS, ITEMS)) < np.linspace(0, 1, ITEMS)
+    elif twist == "capacities":
+        options["pair_capacity"] = rng.choice([0, 0.05, 0.5, np.inf], (USERS, ITEMS))
+    elif twist == "lots":
+        lot = 10 ** rng.uniform(-3, 3, ITEMS)
+        price, supply, options["pair_capacity"] = price / lot, supply * lot, 30
+    elif twist == "odd items":
+        price[:3], supply[2:7] = 0, (0, 0, np.inf, 1e-5, 1e30)
+    elif twist == "unequal users":
+        users, options["weights"] = users * rng.lognormal(0, 1, (USERS, 1)), rng.random(USERS) + 0.1
+    a = users @ items.T
+    pairs = {"factors": osa.Factors(users, items), "dense": a, "listed": sparse.csr_array(a)}[form]
+    market = osa.LogUtility(pairs, lot), price, supply
+    if twist != "baseline":
+        return osa.PER(*market, **options)
+    wanted = np.maximum(a / price - 1, 0) * (rng.random(a.shape) < 0.3)
+    return osa.PIP(*market, wanted * supply / np.maximum(wanted.sum(axis=0), supply), **options)
+
+
+@pytest.fixture(params=["screened", "cramped", "streamed", "rehearsed"])
+def path(request, monkeypatch):
+    """Shrinks the sizes at which the engine changes its way of working."""
+    monkeypatch.setattr(workers, "_LEAST_PAIRS", 4096)
+    if request.param == "cramped":
+        monkeypatch.setattr(contest, "PAIRS_EACH", 6)
+    if request.param in ("streamed", "rehearsed"):
+        monkeypatch.setattr(contest, "LEAST_ROOM", 24)
+    if request.param == "rehearsed":
+        monkeypatch.setattr(search, "LARGE", 1)
+        monkeypatch.setattr(start, "LARGE", 1)
+        monkeypatch.setattr(start, "_LEAST_SAMPLE", 2)
+    return request.param
+
+
+@pytest.mark.parametrize("regime", markets.REGIMES)
+@pytest.mark.parametrize("twist", TWISTS)
+def test_sweeps_reach_the_optimum_of_the_listed_pairs(path, regime, twist, audit):
+    turn = TWISTS.index(twist) + 2 * markets.REGIMES.index(regime) + len(path)
+    welfare, form = WELFARE[turn % len(WELFARE)], ["factors", "dense"][turn // 3 % 2]
+    listed = osa.solve(build(regime, twist, welfare, "listed"), tol=1e-8)
+    swept = osa.solve(build(regime, twist, welfare, form))
+    assert (listed.status, swept.status) == ("optimal", "optimal"), (welfare, form)
+    audit(swept)
+    sign, rounding = 1 if swept.sense == "maximize" else -1, 1e-11 * abs(listed.objective)
+    assert sign * (listed.objective - swept.bound) <= rounding
+    assert sign * (swept.objective - listed.bound) <= rounding
+    if welfare != "maxmin":  # which fixes only the worst share
+        utopia = listed.users.utopia.clip(lower=1e-300)
+        assert_allclose(swept.users.surplus / utopia, listed.users.surplus / utopia, atol=2e-3)
+
+
+@pytest.mark.parametrize("regime", ["scarce", "ample"])
+def test_a_hugely_negative_coefficient_is_as_good_as_a_ban(regime):
+    users, items, price, supply = markets.shop(USERS, ITEMS, regime)
+    a, barred = users @ items.T, np.random.default_rng(0).random((USERS, ITEMS)) < 0.1
+    banned = osa.solve(osa.PER(np.where(barred, -1e300, a), price, supply))
+    excluded = osa.solve(osa.PER(a, price, supply, exclude=barred))
+    assert banned.status == "optimal"
+    assert banned.objective == pytest.approx(excluded.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("regime", markets.REGIMES)
+@pytest.mark.parametrize("free", [0, 1])
+def test_maxmin_ends_although_some_weights_should_be_zero(regime, free, audit):
+    users, items, price, supply = markets.shop(120, 100, regime)
+    price[:free] = 0
+    solution = osa.solve(osa.PER(osa.Factors(users, items), price, supply, welfare="maxmin"))
+    assert solution.status == "optimal"
+    audit(solution)
