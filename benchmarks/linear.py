@@ -88,7 +88,7 @@ def beside_peers(name: str, build: Build, digits: float, patience: float) -> Row
 
     times = {peer: seconds(run) for peer, run in PEERS.items() if run}
     cells: dict[str, Any] = {peer: time if time < np.inf else "" for peer, time in times.items()}
-    if pairs.size <= _MOST_FOR_HIGHS:
+    if patience and pairs.size <= _MOST_FOR_HIGHS:
         times["HiGHS"] = np.inf
         for method in "highs-ds", "highs-ipm":
             run = partial(linear_peers.highs, method=method, seconds=min(patience, times["HiGHS"]))
@@ -124,9 +124,13 @@ def full_freelancing(share: float) -> Row:
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
-    parser.add_argument("--patience", type=float, default=20, help="seconds that HiGHS may take")
+    parser.add_argument(
+        "--patience", type=float, default=20, help="seconds for HiGHS; 0 leaves it out"
+    )
     args = parser.parse_args()
     share, patience = 0.002 if args.quick else 1, args.patience
+    for warm_up in lending(0.001), matching(0.03), freelancing(0.01), next(awkward(150, 0))[1]:
+        osa.solve(warm_up())
     if "toy" in args.only:
         harness.print_table("Toy linear markets", ["Market", "Milliseconds"], toy())
     cases = [

@@ -56,7 +56,7 @@ def _limit(
 
 def turned(listing: Listing, n_users: int) -> Listing:
     """The same pairs with users and items exchanged."""
-    user, value, capacity = (np.empty_like(column) for column in listing[1:])
+    user, value, capacity = np.empty_like(listing.user), *np.empty((2, len(listing.user)))
     other = Listing(np.zeros(n_users + 1, np.int64), user, value, capacity)
     _turn(listing, other)
     return other

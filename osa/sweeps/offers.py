@@ -1,6 +1,6 @@
 """The sweep over every pair of a dense or factored linear market: each item's best offers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from osa.sweeps.product import Tiles, aligned, read_tile, tiles_of
 _GROUP = 32  # items that share one pass over the users' factors
 _HEIGHT, _WIDTH = 8, 512  # of a tile
 _SLOP = 2.0**-21  # a few float32 roundings
-_F = np.float32
+_F: TypeAlias = np.float32
 _PER_NAT = 2**23 / np.log(2)  # what multiplying a float32 by e adds to its bits
 
 
@@ -57,6 +57,7 @@ def best_offers(
 
 def _link(values: RatedPairs, items: Positions, user_price: Floats) -> _Link:
     rating = values.rating
+    users: Floats
     if isinstance(rating, DensePairs):
         users, rows = np.zeros((0, 0)), rating.block(items)
         size = np.abs(rows).max(axis=1)
@@ -137,7 +138,7 @@ def _scan(
 
 
 @vector_kernel
-def _may_beat(rating: float, price: float, shift: float, spare: float, need: float) -> bool:
+def _may_beat(rating: _F, price: _F, shift: _F, spare: _F, need: _F) -> Any:
     """A value is `top - 2 scale / (1 + exp(rating))`, so its margin beats `least` only if
     `(top - least - price) (1 + exp(rating)) > 2 scale`.
 

@@ -62,10 +62,14 @@ class Sweeper:
         floors = np.zeros(self.market.shape[1])
         floors[self.items] = floor
         for batch in range(batches):
-            for rows, *found in self._map(np.arange(batch, n, batches), counts, price, floors):
-                _store(rows, *found, price, starts, user, value, unlisted)
+            for rows, found, worth in self._map(
+                np.arange(batch, n, batches), counts, price, floors
+            ):
+                _store(rows, found, worth, price, starts, user, value, unlisted)
                 if ration is not None:
-                    _outbid(*found, ration.held[rows], ends, bids, np.empty(len(bids), np.int32))
+                    _outbid(
+                        found, worth, ration.held[rows], ends, bids, np.empty(len(bids), np.int32)
+                    )
             if ration is not None:
                 price = bids[ends[:-1]]
         offered = user >= 0

@@ -67,5 +67,5 @@ def _closed_set(network: Network, stranded: Mask) -> tuple[Positions, float]:
     """A small set of nodes that no arc with room leaves, and the outflow that it still lacks."""
     sources = np.flatnonzero(stranded)
     sources = sources[:: 1 + len(sources) // _PROBED]
-    nodes = np.sort(min((reachable(network, source) for source in sources), key=len))
+    nodes = np.sort(min((reachable(network, source) for source in sources.tolist()), key=len))
     return nodes, float((network.low[nodes] - network.load[nodes]).sum())

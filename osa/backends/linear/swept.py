@@ -86,7 +86,7 @@ class Search:
         regrets = item_margins(self.pairs).regrets()
         if not len(regrets) or self._settings.out_of_time():
             return False
-        self._crowded = np.mean(offers.user_price > self.pairs.user_price) > 0.02
+        self._crowded = float(np.mean(offers.user_price > self.pairs.user_price)) > 0.02
         self.pairs.user_price[:] = offers.user_price
         self._epsilon = float(np.median(regrets)) / 3
         few = 3 * len(regrets) < len(self.pairs.item_capacity)
