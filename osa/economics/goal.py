@@ -44,6 +44,7 @@ class Goal:
         # A distance from utopia is the same without the sure part, and more precise.
         self.origin = np.zeros(len(sure)) if isinstance(welfare, Shortfall) else sure
         self._origin = self.origin[self.counted]
+        self._least = -np.inf if isinstance(welfare, Shortfall) else -sure
         self._top = at_stake[self.counted] + self._origin
         self.least_weight = self._for_all(self.worth * welfare.least_marginal)
 
@@ -66,9 +67,9 @@ class Goal:
     def targets(self, weight: Floats, floor: Floats, surplus: Floats) -> Targets:
         """Each user's best surplus, if a unit of it costs their weight."""
         marginal = weight[self.counted] / self.worth
-        wish = self._for_all(self.welfare.target(marginal, self._top) - self._origin)
-        flexibility = self._for_all(self.welfare.flexibility(marginal, self._top))
-        return Targets(wish, flexibility, floor)
+        wish = self.welfare.target(marginal, self._top)
+        flexibility = self._for_all(self.welfare.flexibility(marginal, wish, self._top))
+        return Targets(self._for_all(wish - self._origin), flexibility, np.fmax(floor, self._least))
 
     def bound(self, weight: Floats, floor: Floats, surplus: Floats, unsold: float) -> float:
         """A welfare that no feasible allocation exceeds.
@@ -88,6 +89,10 @@ class Goal:
     def excess(self, surplus: Floats, targets: Targets) -> Floats:
         """How far each user is from a surplus that the optimum allows."""
         return np.abs(surplus - targets.surplus)
+
+    def unit(self, weight: Floats, floor: Floats, surplus: Floats) -> float:
+        """What weights and shadow prices are divided by to be in units of welfare."""
+        return 1.0
 
     def scale(self, welfare: float, bound: float) -> float:
         return self.welfare.scale(welfare, bound, self.utopia, self.worth)
@@ -135,6 +140,11 @@ class LevelGoal(Goal):
             / self._for_all(self.worth).clip(min=1e-300)
             * (self.at_stake > 0)
         )
+
+    def unit(self, weight: Floats, floor: Floats, surplus: Floats) -> float:
+        """The bound is the same at any multiple of the weights. One of them makes a rise cost 1."""
+        rising = self.targets(weight, floor, surplus).wish > floor
+        return float((weight * rising) @ self._for_all(self._top / self.worth)) or 1.0
 
     def _wish(self, level: float) -> Floats:
         return self._for_all(level * self._top / self.worth - self._origin)

@@ -35,19 +35,32 @@ class Welfare(ABC):
         """The whole welfare, as a concave cvxpy expression."""
 
     def target(self, marginal: Floats, utopia: Floats) -> Floats:
-        """The surplus at which `marginal` is the derivative. Override it with a closed form."""
-        low, high = utopia * 1e-30, 2 * utopia
-        for _ in range(60):
-            middle = np.sqrt(low) * np.sqrt(high)
-            short = self.marginal(np.minimum(middle, utopia), utopia) > marginal
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return np.minimum(high, utopia)
+        """The surplus at which `marginal` is the derivative. Override it with a closed form.
 
-    def flexibility(self, marginal: Floats, utopia: Floats) -> Floats:
-        """How fast `target` falls as the logarithm of `marginal` rises."""
-        step = 1e-4
-        less, more = (self.target(marginal * np.exp(move), utopia) for move in (-step, step))
-        return (less - more) / (2 * step)
+        Where even the first unit is worth less, it is negative, as the tangent there has it.
+        """
+
+        def over(log_share: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                return self.marginal(utopia * np.exp(log_share), utopia) - marginal
+
+        low, width = np.full(len(utopia), -48.0), 64.0
+        for _ in range(24):
+            width /= 2
+            low += width * (over(low + width) > 0)
+        above, below = over(low), over(low + width)
+        with np.errstate(all="ignore"):
+            found = utopia * np.exp(low + width * np.nan_to_num(above / (above - below)).clip(0, 1))
+            beyond = np.log1p(above / marginal) * self.flexibility(marginal, found, utopia)
+        return np.where(above < 0, np.nan_to_num(beyond, neginf=0), found)
+
+    def flexibility(self, marginal: Floats, target: Floats, utopia: Floats) -> Floats:
+        """How fast the `target` at `marginal` falls as the logarithm of `marginal` rises."""
+        with np.errstate(all="ignore"):
+            target = np.where(target > 1e-20 * utopia, target, 1e-6 * utopia)
+            step = 1e-4 * target
+            slopes = self.marginal(target - step, utopia), self.marginal(target + step, utopia)
+            return np.nan_to_num(2 * step / np.log(slopes[0] / slopes[1]), posinf=0).clip(min=0)
 
     def counts(self, utopia: Floats) -> Mask:
         """The users who enter the objective. One who wants nothing has no share to speak of."""
@@ -84,7 +97,7 @@ class Shortfall(Welfare):
     def target(self, marginal: Floats, utopia: Floats) -> Floats:
         return utopia - marginal / 2
 
-    def flexibility(self, marginal: Floats, utopia: Floats) -> Floats:
+    def flexibility(self, marginal: Floats, target: Floats, utopia: Floats) -> Floats:
         return marginal / 2
 
     def counts(self, utopia: Floats) -> Mask:
@@ -125,8 +138,8 @@ class Utilitarian(Welfare):
     def target(self, marginal: Floats, utopia: Floats) -> Floats:
         return np.where(marginal < 1, utopia, 0.0)
 
-    def flexibility(self, marginal: Floats, utopia: Floats) -> Floats:
-        return np.zeros(len(marginal))
+    def flexibility(self, marginal: Floats, target: Floats, utopia: Floats) -> Floats:
+        return np.zeros(len(target))
 
     def counts(self, utopia: Floats) -> Mask:
         return np.ones(len(utopia), bool)
@@ -168,8 +181,8 @@ class AlphaFair(Welfare):
     def target(self, marginal: Floats, utopia: Floats) -> Floats:
         return marginal ** (-1 / self.alpha)
 
-    def flexibility(self, marginal: Floats, utopia: Floats) -> Floats:
-        return self.target(marginal, utopia) / self.alpha
+    def flexibility(self, marginal: Floats, target: Floats, utopia: Floats) -> Floats:
+        return target / self.alpha
 
     def scale(self, welfare: float, bound: float, utopia: Floats, worth: Floats) -> float:
         # A sum of logarithms can be zero, or change sign with the currency.

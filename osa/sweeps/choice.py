@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from osa.data.errors import InputError
-from osa.sweeps.workers import Threads, Workers
+from osa.sweeps.workers import Threads, Workers, serial_blas
 
 
 @contextmanager
@@ -29,5 +29,5 @@ def choose_workers(
         from osa.sweeps.cluster import Cluster
 
         workers = Cluster(cluster, workers.local)
-    with closing(workers):
+    with closing(workers), serial_blas():
         yield workers

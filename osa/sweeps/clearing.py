@@ -25,8 +25,8 @@ def next_price(
     Newton's on its reciprocal. Pair capacities make flat stretches, where the bracket takes over.
     """
     step = over / slope
-    if free > over:
-        step = step * free / (free - over)
+    if free > over * (1.0 - 1e-9):
+        step = step * free / max(free - over, 1e-6 * free)
     guess = price + step
     if guess > 0.0 and guess > low and guess < high:
         result = guess

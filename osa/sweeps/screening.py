@@ -11,18 +11,17 @@ from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.economics.arithmetic import ONE
 from osa.problems.shop import Shop
+from osa.sweeps.bits import GROUP, above, lowest_bit
 from osa.sweeps.clearing import clear
 from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import bid
-from osa.sweeps.product import values_at
+from osa.sweeps.product import aligned, values_at
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
 """An item's cut is between these shares of its shadow price."""
 SHAVE = 1 - 1e-6
 """Lowers a threshold by more than single precision can round it up."""
-
-_GROUP = 64  # users tested at once; few groups hold a bidder
 
 
 @formula
@@ -65,7 +64,8 @@ def screen_chunk(
     """Keep at most `most_each` bidders of an item, and `mean_each` on average."""
     rows, limits = rows_of(shop, items, rough=True)
     n_users, least = len(inverse), inverse.min()
-    scaled = np.minimum(inverse / least, 1e30).astype(np.float32)
+    scaled = aligned(rows.tile.shape[1:], np.float32)
+    scaled[:n_users], scaled[n_users:] = np.minimum(inverse / least, 1e30), np.nan
     shadow, cut = shadow_price[items] * least / rows.unit, np.empty(len(items))
     counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
     favourite = np.zeros((groups, n_users), np.int32)
@@ -93,8 +93,8 @@ def _screen(
     favourite: Positions,
     appeal: Floats,
 ) -> None:
-    user = np.empty(most_each + _GROUP, np.int32)
-    found = np.empty((3, most_each + _GROUP), np.float32)
+    user = np.empty(most_each + GROUP, np.int32)
+    found = np.empty((3, most_each + GROUP), np.float32)
     filled, guess, margin = 0, 0.0, WIDEST
     for j in range(len(cuts)):
         a = next_row(rows, j, limits)
@@ -155,24 +155,21 @@ def _count(a: Floats, inverse: Floats, base: float, cut: float) -> int:
     return count
 
 
-@vector_kernel
+@kernel
 def _collect(
     a: Floats, inverse: Floats, base: float, cut: float, room: int, user: Positions
 ) -> int:
-    """List the users who bid above `cut`, and stop soon after there are more than `room`."""
+    """List the users who bid above `cut`, and stop soon after there are more than `room`.
+
+    `inverse` is padded to whole groups with NaN, which is above nothing. The row `a` has room too.
+    """
     count = 0
-    for group in range(np.uint64(len(a) // _GROUP + 1)):
-        start = group * np.uint64(_GROUP)
-        stop = min(start + np.uint64(_GROUP), np.uint64(len(a)))
-        if stop - start == _GROUP:
-            anyone = False
-            for k in range(np.uint64(_GROUP)):
-                anyone |= a[start + k] > base + cut * inverse[start + k]
-            if not anyone:
-                continue
-        for i in range(start, stop):
-            user[count] = i
-            count += a[i] > base + cut * inverse[i]
+    for start in range(0, len(inverse), GROUP):
+        bidders = above(a, inverse, start, base, cut)
+        while bidders:
+            user[np.uint64(count)] = start + lowest_bit(bidders)
+            bidders &= bidders - 1
+            count += 1
         if count > room:
             break
     return count

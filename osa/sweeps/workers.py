@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -87,7 +88,7 @@ class Threads:
         if len(chunks) <= 1:
             yield from (task(shared, chunk, *vectors) for chunk in chunks)
             return
-        with _blas().limit(limits=1):
+        with serial_blas():
             yield from in_order(
                 lambda chunk: self._pool.submit(task, shared, chunk, *vectors),
                 chunks,
@@ -100,6 +101,11 @@ class Threads:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """BLAS's own threads would spin on the cores that ours need, and change the order of sums."""
+    return _blas().limit(limits=1)
 
 
 @cache

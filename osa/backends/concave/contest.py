@@ -27,8 +27,13 @@ Result = TypeVar("Result")
 PAIRS_EACH = 192
 """A screening has room for this many pairs for each user and each item."""
 LEAST_ROOM = 1024
-"""An item may hold this many bidders, or a sixteenth of all users if that is more."""
+"""An item may hold this many bidders in a small market, and an eighth of it in a large one.
 
+It may always hold a sixteenth of the users, and its equal share of the room. Beyond that,
+streaming it is quicker.
+"""
+
+_SMALL = 1 << 21  # pairs
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
 _STRIDE = 1.3  # by how much any weight may outgrow the prices between two screenings
 
@@ -42,7 +47,9 @@ class Contest:
         self.shop, self.items, self.settings = shop, items, settings
         n_users, n_items = shop.shape
         self.needy, self.streamed, self._overflowed = items[:0], items[:0], items[:0]
-        self._most_each = min(max(n_users // 16, LEAST_ROOM), 2 * n_users)
+        room = LEAST_ROOM if n_users * n_items < _SMALL else LEAST_ROOM // 8
+        self._room = PAIRS_EACH * (n_users + n_items)
+        self._most_each = min(max(n_users // 16, room, self._room // max(n_items, 1)), 2 * n_users)
         self._cut, self._screenings = np.zeros(n_items), 0
         self._screened_weight, self._screened_price = np.ones(n_users), np.zeros(n_items)
         self._ceiling: Floats | None = None
@@ -91,7 +98,7 @@ class Contest:
         )
         shadow_price = shadow_price.copy()
         found = self._sweep_for_bidders(items, weight, shadow_price, favourites)
-        if broad and len(self.needy) and not self.dense:
+        if broad and len(self.needy) and not self.dense and self._screenings <= 2 * _EARLY:
             self._ceiling, self._screened_price = np.full(len(weight), np.inf), shadow_price
             self._ceiling[self.needy] = _STRIDE * weight[self.needy]
             fed = favourites.users
@@ -164,7 +171,7 @@ class Contest:
         """Screen `items`, and renew their cuts and their entries of `shadow_price`."""
         n_users, n_items = self.shop.shape
         chunks = self.settings.workers.split(items, n_users)
-        mean_each = min(PAIRS_EACH * (n_users + n_items) // len(items) + 1, self._most_each)
+        mean_each = min(self._room // len(items) + 1, self._most_each)
         groups = -(-GROUPS // len(chunks)) if len(favourites.users) else 0
         options = inverse(weight), shadow_price.copy(), self._most_each, mean_each, groups
         counts, users, values = np.zeros(n_items, np.int64), [], []

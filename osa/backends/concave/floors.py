@@ -12,6 +12,7 @@ from osa.problems.per import PER
 
 _ROUNDING = 1e-13
 _GROUPS_TRIED = 8
+_SHORT = 1 - 1e-9  # of the floors: any less within reach is beyond rounding
 
 
 class Floors:
@@ -28,7 +29,7 @@ class Floors:
             user = beyond[0]
             raise InfeasibleError(
                 f"infeasible: {problem.users.describe(beyond)} cannot reach their floor even with "
-                f"the whole supply. {problem.users.describe(user).capitalize()} needs a surplus of "
+                f"the whole supply: {problem.users.describe(user)} needs a surplus of "
                 f"{problem.floor[user]:.6g} and can have at most "
                 f"{goal.at_stake[user] + goal.sure[user]:.6g}; lower the floor or add supply",
                 users=problem.users.index[beyond].tolist(),
@@ -58,23 +59,31 @@ class Floors:
         if not len(self.users):
             return False
         reach = point.weight @ point.surplus + point.unsold
-        return bool(point.weight @ np.maximum(self.need, 0) > reach * (1 + 1e-9))
+        return bool(point.weight @ np.maximum(self.need, 0) * _SHORT > reach)
 
     def explain(self, contest: Contest, point: Clearing, start: Floats) -> InfeasibleError:
-        """Name a small group that is a proof by itself, among those whose weights grew most."""
-        growth = np.log(point.weight[self.users] / start[self.users])
-        order = np.argsort(-growth, kind="stable")
-        breaks = np.argsort(np.diff(growth[order]), kind="stable")[:_GROUPS_TRIED] + 1
+        """Name a small group that is a proof by itself."""
+        # The culprits' weights have grown the most, or, this early, they are the furthest short.
+        weight, users = point.weight[self.users], self.users
+        short = (1 - point.surplus[users] / self.need[users]).clip(min=-1)
+        blame = np.log(weight / start[users]) + short
+        order = np.argsort(-blame, kind="stable")
+        breaks = np.argsort(np.diff(blame[order]), kind="stable")[:_GROUPS_TRIED] + 1
         for size in [*np.sort(breaks), len(order)]:
-            group = np.sort(self.users[order[:size]])
-            if (share := self._share_in_reach(contest, point, group)) < 1 - 1e-10:
+            group = users[order[:size]]
+            if (share := self._share_in_reach(contest, point, group)) < _SHORT:
                 break
-        users = self.problem.users
+        for user in group[::-1][:_GROUPS_TRIED]:
+            rest = group[group != user]
+            if len(rest) and (less := self._share_in_reach(contest, point, rest)) < _SHORT:
+                group, share = rest, less
+        group = np.sort(group)
+        ids = self.problem.users
         return InfeasibleError(
-            f"infeasible: the floors of {users.describe(group)} cannot all be met. Even with the "
+            f"infeasible: the floors of {ids.describe(group)} cannot all be met. Even with the "
             f"whole supply to themselves, one of them gets at most {share:.6%} of what they need "
             "from the items in short supply; lower their floors or add supply",
-            users=users.index[group].tolist(),
+            users=ids.index[group].tolist(),
         )
 
     def _share_in_reach(self, contest: Contest, point: Clearing, group: Positions) -> float:

@@ -144,7 +144,7 @@ class Newton:
         drift, common = point.drift(_log_ratio(weight, point.weight))
         shadow_price = point.shadow_price * np.exp(drift)
         if replies:
-            wish, flexibility, _ = goal.targets(weight, floor, point.surplus)
+            wish, flexibility, floor = goal.targets(weight, floor, point.surplus)
             later = goal.targets(2 * weight, floor, point.surplus).flexibility
             bend = _log_ratio(later, flexibility * (later > 0)) / np.log(2)
             rise = streamed.links / point.weight.clip(min=1e-300)

@@ -32,15 +32,19 @@ class Progress:
             return
         self.last = point
         if point.exact and bound <= self.bound:
-            self.bound, self.prices = bound, Prices(point.weight, point.shadow_price)
+            self.bound, self.prices = bound, self._prices(point)
         if feasible and (value := self.goal.value(point.surplus)) >= self._value:
             self.best, self._value = point, value
 
     def accept(self, point: Clearing, bound: float) -> None:
         """Keep a point that is right for every user, with its own prices. A sum cannot judge it."""
         self.best, self._value = point, np.inf
-        self.bound, self.prices = bound, Prices(point.weight, point.shadow_price)
+        self.bound, self.prices = bound, self._prices(point)
 
     @property
     def accepted(self) -> bool:
         return self._value == np.inf
+
+    def _prices(self, point: Clearing) -> Prices:
+        unit = self.goal.unit(point.weight, self.problem.floor - self.goal.sure, point.surplus)
+        return Prices(point.weight / unit, point.shadow_price / unit)

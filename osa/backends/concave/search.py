@@ -23,6 +23,7 @@ LARGE = 1 << 26
 """A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
 
 _PATIENCE = 60  # steps without progress
+_SMOOTH = 200  # pairs a user
 _POLISHED = 1 << 13  # a working set this small is solved to the last digits, which costs nothing
 
 
@@ -100,7 +101,9 @@ class Search:
             # The next step should be the last, and only double precision proves anything.
             rough &= residual > max(20 * settings.tol**0.5, 3e-3) and watch.waited < 3
             rough &= perf_counter() + 4 * sweep_seconds < settings.deadline
-            replies = (len(contest.needy) > 0 or steps > 5) and not contest.dense
+            # A user with many pairs has a smooth surplus, which Newton's method follows unaided.
+            smooth = contest.working_set.pairs.size > _SMOOTH * len(start.weight)
+            replies = (steps > 5 or (len(contest.needy) > 0 and not smooth)) and not contest.dense
             point = newton.step(point, verdict.balance, replies=replies, rough=rough)
             steps += 1
 
@@ -145,8 +148,10 @@ class _Watch:
         self.restart()
 
     def restart(self) -> None:
-        self.least_residual = self.least_bound = np.inf
+        """A screening changes the market, but must not renew the search's patience for ever."""
         self.screenings += 1
+        if self.screenings < _PATIENCE:
+            self.least_residual = self.least_bound = np.inf
 
     def stalled(self, verdict: _Verdict, tol: float) -> int:
         residual, worthwhile = verdict.balance.residual, 1e-3 * min(verdict.gap, 1) * verdict.scale
