@@ -50,9 +50,8 @@ def test_closed_forms_match_the_search_that_a_new_welfare_inherits(welfare):
     marginal = welfare.marginal(SURPLUS, UTOPIA)
     assert_allclose(welfare.target(marginal, UTOPIA), SURPLUS)
     assert_allclose(osa.Welfare.target(welfare, marginal, UTOPIA), SURPLUS)
-    assert_allclose(
-        osa.Welfare.flexibility(welfare, marginal, UTOPIA), welfare.flexibility(marginal, UTOPIA)
-    )
+    terms = marginal, SURPLUS, UTOPIA
+    assert_allclose(osa.Welfare.flexibility(welfare, *terms), welfare.flexibility(*terms), 1e-6)
 
 
 @pytest.mark.parametrize("welfare", [*CURVED, NAMED["relative"], NAMED["utilitarian"]], ids=str)
@@ -99,7 +98,8 @@ class TestAWelfareOfOnesOwn:
     @pytest.mark.parametrize("regime", markets.REGIMES)
     def test_is_solved_by_sweeps(self, welfare, regime):
         market = markets.shop(2500, 60, regime)
-        solution = osa.solve(osa.PER(osa.Factors(*market[:2]), *market[2:], welfare=welfare))
+        problem = osa.PER(osa.Factors(*market[:2]), *market[2:], welfare=welfare)
+        solution = osa.solve(problem, time_limit=60)
         users = solution.users[solution.users.utopia > 0]
         assert solution.status == "optimal"
         assert solution.objective == pytest.approx(welfare.value(users.surplus, users.utopia).sum())

@@ -130,7 +130,7 @@ def test_markets_on_which_a_penalty_goes_wrong(market, best, backend):
 
 
 def test_a_weight_of_zero_is_refused_since_it_would_allow_waste():
-    with pytest.raises(osa.InputError, match="weights.* user 1"):
+    with pytest.raises(osa.InputError, match=r"weights.* user 1"):
         osa.PER([[10], [10]], 1, 20, weights=[1, 0])
 
 

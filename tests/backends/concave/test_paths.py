@@ -1,5 +1,8 @@
 """A market is listed, screened or streamed, by its size. Each way must reach the same optimum."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +11,7 @@ from scipy import sparse
 import osa
 from benchmarks import markets
 from benchmarks.exact import WELFARE
+from osa.analysis.verification import certify
 from osa.backends.concave import contest, search, start
 from osa.sweeps import workers
 
@@ -69,6 +73,8 @@ def test_sweeps_reach_the_optimum_of_the_listed_pairs(path, regime, twist, audit
     swept = osa.solve(build(regime, twist, welfare, form))
     assert (listed.status, swept.status) == ("optimal", "optimal"), (welfare, form)
     audit(swept)
+    # The search takes its bound from the working set. This takes it from every pair.
+    assert certify(swept.problem, swept.answer.allocation, swept.answer.prices).proves(1.001e-6)
     sign, rounding = 1 if swept.sense == "maximize" else -1, 1e-11 * abs(listed.objective)
     assert sign * (listed.objective - swept.bound) <= rounding
     assert sign * (swept.objective - listed.bound) <= rounding
@@ -95,3 +101,33 @@ def test_maxmin_ends_although_some_weights_should_be_zero(regime, free, audit):
     solution = osa.solve(osa.PER(osa.Factors(users, items), price, supply, welfare="maxmin"))
     assert solution.status == "optimal"
     audit(solution)
+
+
+@pytest.mark.parametrize("welfare", WELFARE, ids=str)
+@pytest.mark.parametrize("with_baseline", [False, True])
+def test_many_users_of_a_few_items(welfare, with_baseline, audit):
+    """Every item has a crowd of bidders, yet each user's surplus hangs on one or two pairs."""
+    users, items, price, supply = markets.shop(2500, 12, "ample", rank=4)
+    market = osa.Factors(users, items), price, supply / 10
+    wanted = np.maximum(users @ items.T / price - 1, 0)
+    wanted *= np.random.default_rng(0).random(wanted.shape) < 0.3
+    baseline = 0.095 * wanted * supply / np.maximum(wanted.sum(axis=0), supply / 10)
+    kind = partial(osa.PIP, baseline=baseline) if with_baseline else osa.PER
+    solution = osa.solve(kind(*market, welfare=welfare))
+    assert solution.status == "optimal"
+    audit(solution)
+
+
+@pytest.mark.parametrize("regime", markets.REGIMES)
+def test_memory_stays_far_below_the_matrix(regime):
+    def solve(side):
+        market = markets.shop(side, side, regime)
+        return osa.solve(osa.PER(osa.Factors(*market[:2]), *market[2:]), threads=2)
+
+    solve(2500)  # so that loading kernels is not counted
+    tracemalloc.start()
+    try:
+        assert solve(6000).status == "optimal"
+        assert tracemalloc.get_traced_memory()[1] < 8 * 6000**2 / 3
+    finally:
+        tracemalloc.stop()
