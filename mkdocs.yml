@@ -14,6 +14,9 @@ nav:
       - per.md
       - welfare.md
       - tsm.md
+      - assignment.md
+      - lending.md
+      - freelancing.md
   - Inputs:
       - data.md
       - files.md
@@ -33,6 +36,7 @@ nav:
   - How it works:
       - architecture.md
       - concave-method.md
+      - linear-engine.md
       - penalty.md
       - papers.md
   - Reference:
