@@ -14,7 +14,7 @@ GROUP = 64
 
 @intrinsic
 def above(_: Any, a: Any, inverse: Any, start: Any, base: Any, cut: Any) -> Any:
-    """Bit `k` says whether `a[start + k] > base + cut * inverse[start + k]`, in single precision."""
+    """Bit `k` says whether `a[start + k] > base + cut * inverse[start + k]`, in float32."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), GROUP)

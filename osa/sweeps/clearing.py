@@ -3,7 +3,7 @@
 import numpy as np
 
 from osa.data.arrays import Floats
-from osa.economics.arithmetic import ONE, ZERO
+from osa.economics.arithmetic import ONE, ZERO, Real
 from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import lots, response
 from osa.sweeps.rows import limit_of
@@ -68,7 +68,7 @@ def clear(
 
     The step squares the error, for callers that need not see the result.
     """
-    rounding = 4 * np.finfo(a.dtype).eps
+    rounding = 4 * float(np.finfo(a.dtype).eps)
     shadow, low, high = guess, UNTRIED, INFINITY
     for _ in range(MOST_STEPS):
         sold, slope, free = _demand(a, inverse, limits, price, capacity, a.dtype.type(shadow))
@@ -85,7 +85,7 @@ def clear(
 
 @vector_kernel
 def _demand(
-    a: Floats, inverse: Floats, limits: Floats | None, price: float, capacity: float, shadow: float
+    a: Floats, inverse: Floats, limits: Floats | None, price: float, capacity: float, shadow: Real
 ) -> tuple[float, float, float]:
     sold = slope = free = a.dtype.type(0)
     for i in range(len(a)):

@@ -9,8 +9,8 @@ from numba.np.numpy_support import as_dtype
 
 from osa.economics.arithmetic import log1p
 
-# For each width: the integer type of its bits, and how many terms of the series reach its precision.
-_WIDTHS = {64: (np.int64, 10), 32: (np.int32, 4)}
+# For each width: the integer type of its bits, and the terms of the series that it needs.
+_WIDTHS: dict[int, tuple[Any, int]] = {64: (np.int64, 10), 32: (np.int32, 4)}
 
 
 # Reordering would undo the exact subtraction below, so only fused multiply-adds are allowed.

@@ -9,7 +9,7 @@ import numpy as np
 
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
-from osa.economics.arithmetic import ONE
+from osa.economics.arithmetic import ONE, Real
 from osa.problems.shop import Shop
 from osa.sweeps.bits import GROUP, above, lowest_bit
 from osa.sweeps.clearing import clear
@@ -143,11 +143,11 @@ def _screen(
         cuts[j] = cut
         if shadow > 0 and len(appeal):
             group, per_shadow = j % len(appeal), ONE / np.float32(shadow)
-            _note_favourites(a, price, per_shadow, np.int32(j), favourite[group], appeal[group])
+            _note_favourites(a, price, per_shadow, j, favourite[group], appeal[group])
 
 
 @vector_kernel
-def _count(a: Floats, inverse: Floats, base: float, cut: float) -> int:
+def _count(a: Floats, inverse: Floats, base: Real, cut: Real) -> int:
     """How many of the users bid above `cut`."""
     count = 0
     for i in range(len(a)):
@@ -156,9 +156,7 @@ def _count(a: Floats, inverse: Floats, base: float, cut: float) -> int:
 
 
 @kernel
-def _collect(
-    a: Floats, inverse: Floats, base: float, cut: float, room: int, user: Positions
-) -> int:
+def _collect(a: Floats, inverse: Floats, base: Real, cut: Real, room: int, user: Positions) -> int:
     """List the users who bid above `cut`, and stop soon after there are more than `room`.
 
     `inverse` is padded to whole groups with NaN, which is above nothing. The row `a` has room too.
@@ -177,7 +175,7 @@ def _collect(
 
 @vector_kernel
 def _note_favourites(
-    a: Floats, price: float, per_shadow: float, item: int, favourite: Positions, appeal: Floats
+    a: Floats, price: float, per_shadow: Real, item: int, favourite: Positions, appeal: Floats
 ) -> None:
     for i in range(len(appeal)):
         offer = bid(a[i], price) * per_shadow

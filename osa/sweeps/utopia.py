@@ -93,7 +93,8 @@ def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:
 
 def _swept(shop: Shop, items: Positions, workers: Workers) -> tuple[Floats, Floats]:
     chunks = workers.split(items, shop.shape[0])
-    by_user, by_item = np.zeros((3, shop.shape[0])), [np.zeros((3, 0))]
+    by_user = np.zeros((3, shop.shape[0]))
+    by_item: list[Floats] = [np.zeros((3, 0))]
     for user_totals, item_totals in workers.map(utopia_chunk, workers.share(shop), chunks):
         by_user += user_totals
         by_item.append(item_totals)

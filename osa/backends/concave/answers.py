@@ -10,7 +10,7 @@ from osa.backends.concave.contest import Contest
 from osa.backends.concave.progress import Progress
 from osa.backends.concave.working_set import of_marked
 from osa.certificate.concave import Totals, conclude, totals_of
-from osa.certificate.record import Prices
+from osa.certificate.record import Certificate, Prices
 from osa.data.arrays import Floats
 from osa.data.errors import SolverError
 from osa.data.pairs import SparsePairs
@@ -27,23 +27,27 @@ _MOST_ROUNDS = 30
 
 def best_answer(progress: Progress, settings: Settings) -> Answer:
     answers = [] if progress.best is None else [_cleared(progress, progress.best)]
-    if not (answers and answers[0].certificate.proves(settings.tol)):
-        answers.append(restored(progress))
-    if feasible := [answer for answer in answers if answer.certificate.feasible]:
-        return min(feasible, key=lambda answer: answer.certificate.gap)
+    if answers and answers[0].certificate.proves(settings.tol):
+        return answers[0]
+    answers += [restored(progress, point) for point in dict.fromkeys([progress.last, None])]
+    if sound := [answer for answer in answers if _sound(answer.certificate, progress, settings)]:
+        return min(
+            sound,
+            key=lambda answer: (answer.certificate.gap, -answer.certificate.user_surplus.sum()),
+        )
     remedy = (
         "raise time_limit" if settings.out_of_time() else "they leave no room; lower them a little"
     )
     raise SolverError(f"no allocation that meets the floors was found: {remedy}")
 
 
-def restored(progress: Progress) -> Answer:
-    """Users whom the last clearing left below their floor keep their baseline. Others make way.
+def restored(progress: Progress, point: Clearing | None) -> Answer:
+    """Users whom `point` leaves below their floor keep their baseline. Others make way.
 
     This is the optimum for a group that has no room above its floors, which weights can only
-    approach. With no clearing to repair, everybody keeps their baseline on the contested items.
+    approach. With no point to repair, everybody keeps their baseline on the contested items.
     """
-    problem, utopia, goal, point = progress.problem, progress.utopia, progress.goal, progress.last
+    problem, utopia, goal = progress.problem, progress.utopia, progress.goal
     shop, (n_users, n_items) = problem.shop, problem.shop.shape
     explicit = of_marked(_worth_keeping(problem), utopia.contested)
     if point is not None and not len(point.streamed.items):
@@ -63,6 +67,13 @@ def with_sold_out_prices(answer: Answer, problem: PER, workers: Workers) -> Answ
     found = Contest(shop, items, Settings(workers=workers)).open(prices.user).shadow_price
     found[found < 1e-250] = 0  # the bids of users with no weight
     return replace(answer, prices=Prices(prices.user, prices.item + found))
+
+
+def _sound(certificate: Certificate, progress: Progress, settings: Settings) -> bool:
+    """Where floors leave no room, the rounding allowed in them can be worth more than the gap."""
+    sign = -1 if progress.problem.sense == "minimize" else 1
+    within = sign * certificate.objective <= progress.bound or certificate.gap <= settings.tol
+    return certificate.feasible and within
 
 
 def _cleared(progress: Progress, point: Clearing) -> Answer:

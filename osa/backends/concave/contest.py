@@ -35,7 +35,7 @@ streaming it is quicker.
 
 _SMALL = 1 << 21  # pairs
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
-_STRIDE = 1.3  # by how much any weight may outgrow the prices between two screenings
+_STRIDE = 1.5  # by how much any weight may outgrow the prices between two screenings
 
 
 class Contest:
@@ -51,7 +51,8 @@ class Contest:
         self._room = PAIRS_EACH * (n_users + n_items)
         self._most_each = min(max(n_users // 16, room, self._room // max(n_items, 1)), 2 * n_users)
         self._cut, self._screenings = np.zeros(n_items), 0
-        self._screened_weight, self._screened_price = np.ones(n_users), np.zeros(n_items)
+        self._screened_weight: Floats = np.ones(n_users)
+        self._screened_price: Floats = np.zeros(n_items)
         self._ceiling: Floats | None = None
         if (pairs := listed(shop)) is None:
             utopia = utopia_of(shop, settings.workers)
@@ -120,8 +121,8 @@ class Contest:
             surplus, diagonal = np.zeros((2, shop.shape[0]))
             links, quantities = [], []
             sales = threads.map(WorkingSet.sell, stored, stored.chunks, per_weight, guess)
-            for items, sale in zip(stored.chunks, sales, strict=True):
-                shadow_price[items], sold[items] = sale.shadow_price, sale.sold
+            for run, sale in zip(stored.chunks, sales, strict=True):
+                shadow_price[run], sold[run] = sale.shadow_price, sale.sold
                 surplus += sale.surplus
                 diagonal += sale.diagonal
                 links.append(sale.links)
@@ -155,7 +156,7 @@ class Contest:
         )
 
     def ceiling(self, shadow_price: Floats) -> Floats | float:
-        """The weights past which the working set would mislead, for it lacks what users would buy."""
+        """The weights past which the working set lacks much of what users would buy."""
         sample = self.items[:: len(self.items) // 512 + 1]
         sample = sample[(self._screened_price[sample] > 0) & (shadow_price[sample] > 0)]
         if self._ceiling is None or not len(sample):

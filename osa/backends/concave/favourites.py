@@ -30,9 +30,9 @@ class Favourites:
             np.maximum(self._appeal[group], appeal, out=self._appeal[group])
 
     def saturation(self) -> Floats:
-        """The weight at which each user buys most of their favourites, and so much else besides."""
+        """A weight at which each user buys all their favourites, and so much else besides."""
         with np.errstate(divide="ignore"):
-            return 1 / np.partition(self._appeal, GROUPS // 4, axis=0)[GROUPS // 4]
+            return 1.25 / np.partition(self._appeal, GROUPS // 4, axis=0)[GROUPS // 4]
 
     def pairs(self, shop: Shop) -> SparsePairs:
         place, group = np.nonzero(self._appeal.T)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.workers import Threads
 
 _MOST_ITERATIONS = 200
-_WORTH_THREADS = 1 << 21  # links in all
+_WORTH_THREADS = 1 << 19  # links in all
 
 
 class Links(NamedTuple):
@@ -34,17 +34,18 @@ class Hessian:
     diagonal: Floats
     threads: Threads
     factor: float = 1.0
-    COUNT = 0
 
     def times(self, vector: Floats) -> Floats:
-        if sum(len(part.user) for part in self.links) > _WORTH_THREADS:
-            return self.factor * sum(self.threads.map(_product, vector, self.links))
         product = np.zeros(len(vector))
-        for part in self.links:
-            _add_product(*part, vector, product)
+        if sum(len(part.user) for part in self.links) > _WORTH_THREADS:
+            for piece in self.threads.map(_product, vector, self.links):
+                product += piece
+        else:
+            for part in self.links:
+                _add_product(*part, vector, product)
         return self.factor * product
 
-    def solve(self, shift: Floats, right: Floats, free: Floats, enough: Floats) -> Floats:
+    def solve(self, shift: Floats, right: Floats, free: Mask, enough: Floats) -> Floats:
         """Solve `(H + diag(shift)) x = right` for the `free` users, by conjugate gradients.
 
         It stops once each user's residual is within `enough`. A norm would not see light users.
@@ -54,7 +55,6 @@ class Hessian:
         direction = preconditioner * residual
         energy = residual @ direction
         for _ in range(_MOST_ITERATIONS):
-            Hessian.COUNT += 1
             image = (self.times(direction) + shift * direction) * free
             curvature = direction @ image
             if not (curvature > 0 and energy > 0):

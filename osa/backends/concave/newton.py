@@ -70,7 +70,7 @@ def rescaled(goal: Goal, point: Clearing) -> Clearing:
         if not (curvature := weight @ flexibility) > 0:
             break
         step = np.clip(weight @ (target - point.surplus) / curvature, -_LONGEST, _LONGEST)
-        factor *= np.exp(step)
+        factor *= float(np.exp(step))
         if abs(step) < 1e-2:
             break
     return point if goal.least_weight.any() else point.scaled(factor, bidders)

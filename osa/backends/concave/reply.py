@@ -59,7 +59,7 @@ class Wishlists:
     def _fill(self, users: slice) -> None:
         pairs = self.stored.pairs
         for source, target in (pairs.value, self.a), (self.stored.limits, self.limits):
-            if source is not None:
+            if source is not None and target is not None:
                 free = self.starts[users].copy()
                 _transpose(pairs.starts, pairs.user, source, users.start, free, self.item, target)
 

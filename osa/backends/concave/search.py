@@ -1,6 +1,5 @@
 """The outer loop: when to screen, when to step, and when to stop."""
 
-import os
 from time import perf_counter
 from typing import NamedTuple
 
@@ -50,11 +49,10 @@ class _Verdict(NamedTuple):
 
 
 class Search:
-    """Minimise the dual of one problem. A `rehearsal` only has to come close, and proves nothing."""
+    """Minimise the dual of one problem. A `rehearsal` only has to come close."""
 
     def __init__(self, problem: PER, settings: Settings, *, rehearsal: bool = False) -> None:
         self.problem, self.settings, self.rehearsal = problem, settings, rehearsal
-        self.t0 = perf_counter()  # DEBUG
         self.utopia = utopia_of(problem.shop, settings.workers)
         if len(unbounded := np.flatnonzero(~np.isfinite(self.utopia.demand))):
             raise InputError(
@@ -82,7 +80,6 @@ class Search:
         while True:
             verdict = self._judge(point)
             residual = verdict.balance.residual
-            if os.environ.get("OSA_DEBUG"): print(f"{'  '*self.rehearsal}{perf_counter()-self.t0:.3f} gap {verdict.gap:.1e} damp {newton.damping.max():.0e} res {residual:.1e} ws {contest.working_set.pairs.size} links {sum(len(l.user) for l in point.hessian.links)} streamed {len(contest.streamed)} rough {point.rough} complete {point.complete} met {verdict.floors_met} capped {verdict.balance.capped} cg {point.hessian.COUNT} off {(np.abs(verdict.balance.imbalance*point.weight)>1e-3*verdict.balance.unit).sum()} zero {(point.surplus==0).sum()}")  # fmt: skip # DEBUG
             if self._finished(point, verdict, watch) or settings.out_of_time():
                 return point
             if point.exact and self.floors.unreachable(point):
@@ -123,12 +120,14 @@ class Search:
         # A sum does not see a light user, whose list could still be wrong.
         balanced = residual <= tol**0.5 and not verdict.balance.capped
         if self.rehearsal:
-            return balanced and (point.complete or tol > 1e-3 and watch.screenings > 1)
+            return balanced and (point.complete or (tol > 1e-3 and watch.screenings > 1))
         if not (balanced and point.exact and verdict.gap <= tol):
             return self.progress.accepted and watch.waited > 1
         if not verdict.floors_met:
             watch.short_of_floors += 1
-            return watch.short_of_floors > 2 and restored(self.progress).certificate.proves(tol)
+            return watch.short_of_floors > 2 and restored(self.progress, point).certificate.proves(
+                tol
+            )
         self.progress.accept(point, verdict.bound)
         small = point.working_set.pairs.size <= _POLISHED and not len(point.streamed.items)
         return not small or residual < 1e-10 or residual > watch.least_residual / 2
@@ -137,7 +136,7 @@ class Search:
         """As many as take about as long as a screening does."""
         contest = self.contest
         pairs = len(contest.items) * self.problem.shop.shape[0]
-        return np.clip(pairs / (200 * contest.working_set.pairs.size + 1), 2, 6)
+        return np.clip(pairs / (200 * contest.working_set.pairs.size + 1), 2, 3)
 
 
 class _Watch:

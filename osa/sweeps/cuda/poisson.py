@@ -1,5 +1,7 @@
 """The sweep of TSM on the GPU."""
 
+from typing import Any
+
 import cupy
 import numpy as np
 from cupyx import jit
@@ -40,7 +42,7 @@ def sweep_chunk(
     users = by_user(_user_totals, a, 2, cost, price, lot, priced).sum(axis=0).get()
 
     found = (cost - base).get() if slack > 0 else markup[items]
-    by_item = [found, *totals[:2].get(), priced.get()]
+    by_item: list[Any] = [found, *totals[:2].get(), priced.get()]
     odd = np.flatnonzero(~by_item[3])
     rest = poisson.sweep_chunk(shop, items[odd], markup, slack, few)
     for whole, part in zip(by_item, rest[:4], strict=True):
