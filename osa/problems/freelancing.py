@@ -1,6 +1,6 @@
 """Freelancing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +62,12 @@ class Freelancing(LinearProblem):
         )
         self._pose(users, items, market)
         self._set(rating=rating, employer_rating=employer_rating, salary=salary)
+
+    def sample(self, rng: np.random.Generator, n_pairs: int) -> Self:
+        """Only the freelancers' limits are scaled: a job is given once by definition."""
+        part = super().sample(rng, n_pairs)
+        once = Limits(np.zeros(len(part.items)), np.ones(len(part.items)))
+        return part.with_fields(market=replace(part.market, items=once))
 
     def _part(self, users: Positions, items: Positions) -> Self:
         part = super()._part(users, items)

@@ -99,7 +99,7 @@ def test_crosscheck_needs_an_exact_answer(monkeypatch):
     assert set(check.table.note[check.table.backend == "cvxpy"]) == {"broken"}
 
 
-@pytest.mark.parametrize("kind", ["per", "pip", "tsm", "assignment"])
+@pytest.mark.parametrize("kind", ["per", "pip", "tsm", "assignment", "lending", "freelancing"])
 def test_a_large_market_is_checked_on_sub_markets_that_bind(kind, monkeypatch):
     market = shop(60, 50, "ample")
     utility = osa.Factors(market.user_factors, market.item_factors)
@@ -111,6 +111,8 @@ def test_a_large_market_is_checked_on_sub_markets_that_bind(kind, monkeypatch):
         ),
         "tsm": lambda: osa.TSM(*terms),
         "assignment": lambda: osa.Assignment(utility, 1, 1),
+        "lending": lambda: osa.Lending(np.full((60, 50), 9), market.supply, market.price / 50, 20),
+        "freelancing": lambda: osa.Freelancing(utility, 3, market.price, 1),
     }[kind]()
     monkeypatch.setitem(crosschecking._WHOLE, problem.family, 160)
     monkeypatch.setattr(crosschecking, "solvers_for", lambda _: ["CLARABEL"])
