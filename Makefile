@@ -51,7 +51,6 @@ $(BIN)/python:
 	@touch $@
 
 # Numba would keep a cached kernel after a change to one that it calls in another file.
-.venv/kernels: $(shell grep -rlE --include='*.py' 'numba|sweeps\.compiler' osa) \
-		$(wildcard osa/economics/*.py) | $(BIN)/python
+.venv/kernels: $(shell find osa -name '*.py') | $(BIN)/python
 	@find osa -name '*.nb[ic]' -delete
 	@touch $@

@@ -18,7 +18,12 @@ TOPICS = sorted(
     for path in ROOT.glob("benchmarks/[a-z]*.py")
     if '__name__ == "__main__"' in path.read_text(encoding="utf-8")
 )
-_NEEDS = {"fits": ["implicit"], "gpu": ["cupy"], "linear": ["ortools", "ot"]}
+_NEEDS = {
+    "fits": ["implicit"],
+    "cluster": ["distributed"],
+    "gpu": ["cupy"],
+    "linear": ["ortools", "ot"],
+}
 
 
 def lacking(topic: str) -> list[str]:
