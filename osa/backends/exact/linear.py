@@ -45,6 +45,8 @@ def formulate(problem: LinearProblem, workers: Workers) -> tuple[Program, Positi
 def prepare(problem: LinearProblem, workers: Workers) -> Prepared:
     """A typical value and a typical quantity are both 1. Medians leave out bans and huge limits."""
     terms = _binding(_terms(problem))
+    if isinstance(problem, Freelancing):  # its model limits every job, whether that can bind or not
+        terms = terms._replace(items=problem.market.items)
     pairs, capacity, users, items = terms
     most = np.minimum.reduce([capacity, users.capacity[pairs.user], items.capacity[pairs.item]])
     money = _typical(np.abs(pairs.value))
