@@ -1,5 +1,6 @@
 """The commands and their help. `run` and `build` name the functions that do the work."""
 
+import re
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -47,6 +48,12 @@ _MARKETS = {
     "demo": _Market(options.demo_inputs, "allocate for a generated shop", ("--stock 5%",)),
 }
 
+_OWN_FLAGS = {
+    "lend": re.compile("--listings"),
+    "freelance": re.compile("--jobs"),
+    "assign": re.compile("--(?:user-|item-|pair-|minimize|matrix|value)"),
+}
+
 
 def parse(argv: Sequence[str]) -> Namespace:
     parser = ArgumentParser(
@@ -65,13 +72,14 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _spelt_out(argv: list[str]) -> list[str]:
-    """A check is of an order log unless it names another market, and of the demo with no file."""
+    """A check may leave its market to its flags. With no file, it is of the demo."""
     check, rest = argv[:1], argv[1:]
     if check == ["crosscheck"] and set(rest) <= {"-q", "--quiet"}:
         return [*check, "demo", *rest]
     unnamed = rest and rest[0] not in (*_MARKETS, "-h", "--help")
     if check in (["crosscheck"], ["verify"]) and unnamed:
-        return [*check, "allocate", *rest]
+        shown = (name for name, flag in _OWN_FLAGS.items() if any(map(flag.match, rest)))
+        return [*check, next(shown, "allocate"), *rest]
     return argv
 
 

@@ -29,9 +29,13 @@ def number_or_file(text: str) -> float | Path:
         return Path(text)
 
 
-def share(text: str) -> float:
+def rate(text: str) -> float:
     """`0.05` or `5%`."""
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    if float(text) >= 1:
+        raise ArgumentTypeError(f"{text!r} would be {100 * float(text):g}%; write it with a % sign")
+    return float(text)
 
 
 def share_or_file(text: str) -> float | Path:
@@ -144,7 +148,7 @@ def lend_inputs(parser: ArgumentParser) -> None:
     _limit(add, "--budget", inf, "what each lender has: a number, or a file of lender and budget")
     add(
         "--risk-free-rate",
-        type=share,
+        type=rate,
         default=0.01,
         metavar="R",
         help="what money earns elsewhere (default: 1%%)",

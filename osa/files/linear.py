@@ -10,6 +10,9 @@ from osa.files.reading import opened
 from osa.files.records import read_by_id
 from osa.files.table import Account, Dialect, Source
 
+_ONE_OR_MORE = r"[1-9][\d.,]*"
+_NOT_ZERO = rf"[0.,]*{_ONE_OR_MORE}"
+
 
 def read_listings(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account]:
     """By listing: `size`, `max_rate`, and the clearing `rate` if the file has both rates."""
@@ -40,14 +43,26 @@ def _items(source: Source, key: Role, numbers: dict[str, int]) -> pd.DataFrame:
 
 
 def _rate_unit(source: Source, at: int, rates: pd.Series) -> int:
-    """100 for bare percentages under a heading that says so. A rate of 12 alone is refused."""
+    """100 for bare percentages under a heading that says so. A rate in doubt is refused."""
     (column,) = source.fetch([at])
-    if not (rates > 1).any() or (not column.is_numeric and matching(column.text, ".*\\d.*%").any()):
+    headed = "%" in column.name
+    if matching(column.text, r".*\d.*%").any():
+        bare = matching(column.text, _NOT_ZERO if headed else _ONE_OR_MORE)
+        for text in column.text.filter(bare)[:1].to_pylist():
+            raise source.error(
+                f"has {text!r} among the percentages of {column.name!r}; give every rate its % sign"
+            )
         return 1
-    if "%" not in column.name:
+    highest = f"a rate of {rates.max():g} for listing {rates.idxmax()!r}"
+    if not headed and rates.max() > 1:
         raise source.error(
-            f"has a rate of {rates.max():g} for listing {rates.idxmax()!r}; write rates as 0.12 or "
-            f"12%, or head the column '{column.name} (%)'"
+            f"has {highest}; write rates as 0.12 or 12%, or head the column '{column.name} (%)'"
         )
-    source.account.notes.append(f"{column.name!r} is read as percentages")
-    return 100
+    if headed and 0 < rates.max() <= 1:
+        raise source.error(
+            f"has {highest}, which could be {rates.max():g}% or {100 * rates.max():g}%; take the % "
+            f"out of {column.name!r}, and write rates as 0.12 or 12%"
+        )
+    if headed:
+        source.account.notes.append(f"{column.name!r} is read as percentages")
+    return 100 if headed else 1

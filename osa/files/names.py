@@ -92,6 +92,7 @@ TOTAL = Role(
     ),
     "--total",
 )
+STATUS = Role("status", ("(?:order|line|item|payment|financial|transaction)?(?:status|type)",))
 STOCK = Role(
     "stock",
     (
@@ -111,7 +112,14 @@ TASK = Role(
     (_SKU, *_ids(_GOODS, "task|job|paper|project|course|shift|slot|auction|listing|loan|movie")),
     "--item",
 )
-VALUE = Role("value", ("value|score|cost|utility|affinity|profit|rating|weight|bid",), "--value")
+VALUE = Role(
+    "value",
+    (
+        "value|score|cost|utility|affinity|profit|rating|weight|bid",
+        "points|preference|benefit|similarity|distance",
+    ),
+    "--value",
+)
 CAPACITY = Role("capacity", (".*capacity|max(?:imum)?|budget", "limit|load|supply|stock"))
 MINIMUM = Role("minimum", (".*minimum|min", "demand|need(?:ed)?"))
 

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from osa.data.arrays import Floats
-from osa.files.column import Column
-from osa.files.names import ITEM, NAME, PRICE, QUANTITY, RANK, TOTAL, USER, VALUE, plain
+from osa.files.column import Column, matching
+from osa.files.names import ITEM, NAME, PRICE, QUANTITY, RANK, STATUS, TOTAL, USER, VALUE, plain
 from osa.files.reading import opened
 from osa.files.records import read_records
 from osa.files.table import Account, Dialect, Source
 
 _ROWS_COMPARED = 20_000
 _LEAST_EVIDENCE = 5
+_UNDONE = "cancell?ed|void(?:ed)?|failed|(?:fully )?refunded|returned"
+_RETURN = "return|refund|credit note"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
     with opened(path, dialect, (USER, ITEM, QUANTITY, PRICE, TOTAL)) as source:
         places = _place_columns(source, given)
         source.account.columns |= {word: source.names[at] for word, at in places.items()}
-        table = source.select([*places.values()])
+        statuses = [at for at in STATUS.candidates(source.names) if at not in places.values()]
+        table = source.select([*places.values(), *statuses])
     amounts = [word for word in ("quantity", "price", "total") if word in places]
     columns = {word: table.ids(places[word]) for word in ("user", "item")}
     columns |= zip(amounts, table.numbers([places[word] for word in amounts]), strict=True)
@@ -57,7 +60,23 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
             f"holds the total of each line, or --price {name!r} if it is the price of one unit"
         )
     names = _names(columns["item"], table.columns[places["name"]]) if "name" in places else None
+    for at in statuses:
+        lines = _heed_status(lines, table.columns[at], source.account)
     return Log(lines, names, source.account)
+
+
+def _heed_status(lines: pd.DataFrame, status: Column, account: Account) -> pd.DataFrame:
+    """Drop the sales that were undone, and give returns their sign. Negative lines have it."""
+    undone, returns = matching(status.text, _UNDONE), matching(status.text, _RETURN)
+    if not (undone | returns).any():
+        return lines
+    signed = next(word for word in ("quantity", "price", "total") if word in lines)
+    amount, code = lines[signed].to_numpy(), status.codes[lines.index]
+    undone, returns = undone[code] & (amount > 0), returns[code] & (amount > 0)
+    account.drop(f"cancelled or refunded, by its {status.name!r}", undone.sum())
+    if count := returns.sum():
+        account.notes.append(f"rows that {status.name!r} marks as returns: {count:,}")
+    return lines.assign(**{signed: np.where(returns, -amount, amount)})[~undone]
 
 
 def _place_columns(source: Source, given: LogColumns) -> dict[str, int]:

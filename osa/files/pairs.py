@@ -11,25 +11,28 @@ import pyarrow as pa
 from osa.data.forms import Matrix, Pairs
 from osa.files.column import Column, matching
 from osa.files.layout import TOTAL
-from osa.files.names import AGENT, QUANTITY, TASK, Role, is_remark
+from osa.files.names import AGENT, QUANTITY, TASK, Role, is_remark, plain
 from osa.files.numbers import are_numbers, mostly_words
 from osa.files.reading import opened
 from osa.files.records import (
     labels,
     place_roles,
     read_records,
+    read_rows,
     refuse_repeats,
     select_keyed,
 )
 from osa.files.table import Account, Dialect, Source
 
+_LIMITS = ("supply", "demand", "capacity")
+
 
 @dataclass(frozen=True, eq=False)
 class PairFile:
-    """`barred` marks the empty cells of a matrix, where `values` has 0."""
+    """`barred` marks the pairs whose cell is empty, where `values` has 0."""
 
     values: Pairs | Matrix
-    barred: Matrix | None
+    barred: pd.DataFrame | Matrix | None
     users: pd.Index
     items: pd.Index
     account: Account
@@ -53,12 +56,18 @@ def read_pairs(
                 return _from_matrix(source, user, places[0], places[1:])
         source, places = place_roles(source, roles, given)
         ids = {user.word: places[0], item.word: places[1]}
-        frame = read_records(source, ids, {value.word: places[2]})
-    if frame.empty:
+        frame, table = read_rows(source, ids, {value.word: places[2]})
+    users, items, values = (frame[role.word] for role in roles)
+    # A pair with no value is barred, not forgotten: its user and item keep their minimums.
+    empty, barred = values.isna(), None
+    if empty.any():
+        table.refuse_nan(places[2:])
+        source.account.drop(f"no {value.word}", empty.sum())
+        barred = pd.DataFrame({"user": users[empty], "item": items[empty]})
+    if empty.all():
         raise source.error(f"has no row with a {user.word}, {item.word} and {value.word}")
-    users, items = frame[user.word], frame[item.word]
-    pairs = Pairs(users, items, frame[value.word])
-    return PairFile(pairs, None, labels(users.unique()), labels(items.unique()), source.account)
+    pairs = Pairs(users, items, values.fillna(0))
+    return PairFile(pairs, barred, labels(users.unique()), labels(items.unique()), source.account)
 
 
 def read_allocation(path: Path, dialect: Dialect) -> tuple[pd.DataFrame, Account]:
@@ -117,9 +126,21 @@ def _from_matrix(source: Source, user: Role, label: int, places: list[int]) -> P
     users = table.ids(label)
     refuse_repeats(pd.Series(users, name=user.word), table)
     frame = pd.DataFrame(np.array(table.numbers(places)).T, labels(users), items)
+    _refuse_margins(source, frame)
     empty = frame.isna()
     notes.append(f"read as a matrix with {len(frame):,} {user.word}s as its rows")
     if count := empty.to_numpy().sum():
+        table.refuse_nan([places[k] for k in np.flatnonzero(empty.any())])
         notes.append(f"its {count:,} empty cells are pairs that are not allowed")
     barred = Matrix(empty) if count else None
     return PairFile(Matrix(frame.fillna(0)), barred, frame.index, items, source.account)
+
+
+def _refuse_margins(source: Source, frame: pd.DataFrame) -> None:
+    """A transport tableau has its limits in its margins, where they would pass for values."""
+    for line, label in ("column", frame.columns[-1]), ("row", frame.index[-1]):
+        if plain(label) in _LIMITS:
+            raise source.error(
+                f"ends in a {line} {label!r}, which looks like limits, not values; move it to a "
+                "file of id and number for a capacity or minimum, or rename it if it holds values"
+            )

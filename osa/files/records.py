@@ -22,12 +22,20 @@ def select_keyed(source: Source, ids: dict[str, int], others: Sequence[int]) -> 
     return table
 
 
-def read_records(source: Source, ids: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:
-    """A column for each word, with a row for each id or pair of ids that has all its numbers."""
+def read_rows(
+    source: Source, ids: dict[str, int], numbers: dict[str, int]
+) -> tuple[pd.DataFrame, Table]:
+    """A column for each word, with NaN where a number is missing, and the cells behind it."""
     source.account.columns |= {word: source.names[at] for word, at in (ids | numbers).items()}
     table = select_keyed(source, ids, [*numbers.values()])
     keys = {word: table.ids(at) for word, at in ids.items()}
-    frame = pd.DataFrame(keys | dict(zip(numbers, table.numbers([*numbers.values()]), strict=True)))
+    values = dict(zip(numbers, table.numbers([*numbers.values()]), strict=True))
+    return pd.DataFrame(keys | values), table
+
+
+def read_records(source: Source, ids: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:
+    """A column for each word, with a row for each id or pair of ids that has all its numbers."""
+    frame, table = read_rows(source, ids, numbers)
     for word in numbers:
         known = frame[word].notna()
         source.account.drop(f"no {word}", len(known) - known.sum())

@@ -42,7 +42,7 @@ def screen_lines(
             tally[_NO_USER] += 1
         elif not 0 < abs(quantity[line]) < np.inf:
             tally[_NO_QUANTITY] += 1
-        elif not 0 < price[line] < np.inf:
+        elif not 0 < (abs(price[line]) if quantity[line] < 0 else price[line]) < np.inf:
             tally[_NO_PRICE] += 1
         else:
             place[line] = item_place[item[line]]

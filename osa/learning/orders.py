@@ -61,7 +61,8 @@ def clean(log: pd.DataFrame | Orders, *, exclude_items: Iterable[Hashable] = ())
     """Net each pair's returns against its purchases, and drop the lines that are not sales.
 
     `log` has `user`, `item`, and either `price` (of one unit) or `total` (of the line). Without
-    `quantity`, each line is one unit. Categorical ids are the fastest to read.
+    `quantity`, each line is one unit, returned if its money is negative. Categorical ids are the
+    fastest to read.
     """
     exclude_items = [exclude_items] if isinstance(exclude_items, str) else list(exclude_items)
     if isinstance(log, Orders):
@@ -120,12 +121,14 @@ def numbers(table: pd.DataFrame, name: str, column: str) -> Floats:
 
 def _amounts(log: pd.DataFrame) -> tuple[Floats, Floats]:
     """Each line's quantity and unit price."""
-    quantity = numbers(log, "orders", "quantity") if "quantity" in log else np.ones(len(log))
-    if "total" in log and "price" not in log:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return quantity, numbers(log, "orders", "total") / quantity
-    require_columns(log, "orders", ["price"])
-    return quantity, numbers(log, "orders", "price")
+    column = "total" if "total" in log and "price" not in log else "price"
+    require_columns(log, "orders", [column])
+    money = numbers(log, "orders", column)
+    if "quantity" not in log:
+        return np.where(money < 0, -1.0, 1.0), money
+    quantity = numbers(log, "orders", "quantity")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return quantity, money / quantity if column == "total" else money
 
 
 def _coded(column: pd.Series) -> tuple[Positions, pd.Index, Positions]:

@@ -140,3 +140,27 @@ def test_a_cluster_gives_the_same_answer(run):
         ran = run(f"demo --stock 100% --scheduler {cluster.scheduler_address}")
         assert cluster.scheduler.n_tasks > 0
     assert ran.summary["objective"] == pytest.approx(alone, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("columns", "sale", "undoing"),
+    [
+        ("total", "5", "-5"),
+        ("quantity,total", "1,5", "-1,5"),
+        ("quantity,price", "1,5", "-1,-5"),
+        ("quantity,price,type", "1,5,Sale", "1,5,Return"),
+        ("quantity,price,status", "1,5,paid", "-1,5,refunded"),
+        ("price,type,status", "5,sale,paid", "5,refund,paid"),
+    ],
+)
+def test_a_return_is_netted_however_the_log_shows_it(run, columns, sale, undoing):
+    log = f"user,item,{columns}\nann,tea,{sale}\nbob,tea,{sale}\nbob,tea,{undoing}\n"
+    (account,) = run("allocate log.csv", log=log).summary["inputs"]
+    assert account["dropped"] == {"bought and returned in full": 2}
+
+
+def test_a_cancelled_order_is_not_a_sale(run):
+    log = "user,item,qty,price,Status\nann,tea,2,5,paid\nbob,tea,9,5,Cancelled\ncy,tea,1,5,\n"
+    (account,) = run("allocate log.csv", log=log).summary["inputs"]
+    assert account["dropped"] == {"cancelled or refunded, by its 'Status'": 1}
+    assert pd.read_csv("out/items.csv")["supply"].tolist() == [3]

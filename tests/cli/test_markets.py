@@ -89,3 +89,62 @@ def test_verify_fails_a_poor_or_oversold_allocation(run, mine, message):
         "verify assign pairs.csv --allocation mine.csv", pairs=PAIRS, mine=f"user,item\n{mine}"
     )
     assert (ran.status, message in ran.err) == (1, True)
+
+
+def test_a_user_whose_rows_have_no_value_still_has_their_minimum(run):
+    pairs = "user,item,value\na,x,\nb,x,-2\nb,y,\n"
+    ran = run("assign pairs.csv --user-minimum 1", pairs=pairs)
+    assert (ran.status, "'a'" in ran.err) == (3, True)
+    summary = run("assign pairs.csv --user-minimum least.csv", least="user,min\nb,1\n").summary
+    assert (summary["objective"], summary["users"]) == (-2, 2)
+
+
+@pytest.mark.parametrize("pairs", [PAIRS, MATRIX], ids=["long", "matrix"])
+def test_nan_does_not_pass_for_a_barred_pair(run, pairs):
+    ran = run("assign pairs.csv", pairs=pairs.replace("7", "NaN"))
+    assert (ran.status, "'NaN' in row" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("costs", [",x,y,Supply\na,4,6,30\n", ",x,y\na,4,6\nDemand,25,25\n"])
+def test_limits_in_the_margin_of_a_matrix_are_not_values(run, costs):
+    ran = run("assign costs.csv", costs=costs)
+    assert (ran.status, "looks like limits" in ran.err) == (2, True)
+
+
+def test_numbered_items_are_not_a_column_of_a_matrix(run):
+    pairs = "student,room,points\n1,101,5\n2,102,7\n3,101,2\n"
+    assert run("assign pairs.csv", pairs=pairs).summary["objective"] == 12
+
+
+@pytest.mark.parametrize(
+    ("heading", "rates", "flags", "remedy"),
+    [
+        ("max_rate", ("9%", "6"), "", "give every rate its % sign"),
+        ("max_rate (%)", ("9%", "0.5"), "", "give every rate its % sign"),
+        ("max_rate (%)", ("0.9", "0.6"), "", "0.9% or 90%"),
+        ("max_rate", ("9%", "6%"), "--risk-free-rate 2", "would be 200%"),
+    ],
+)
+def test_a_rate_that_can_be_read_two_ways_is_refused(run, heading, rates, flags, remedy):
+    listings = "listing,size,{}\nA,100,{}\nB,100,{}\n".format(heading, *rates)
+    ran = run(f"lend --listings listings.csv {flags}", listings=listings)
+    assert (ran.status, remedy in ran.err) == (2, True)
+
+
+def test_the_exact_solver_takes_a_job_that_nobody_can_fill(run):
+    files = FREELANCING | {"ratings": "freelancer,job,rating\nann,A,4\nann,B,\n"}
+    assert run("freelance ratings.csv --jobs jobs.csv --backend cvxpy", **files).status == 0
+    assert allocation() == [("ann", "A", 1)]
+
+
+@pytest.mark.parametrize(
+    ("market", "inputs"),
+    [
+        ("assign", "pairs.csv --item-capacity=2"),
+        ("lend", "bids.csv --listings listings.csv"),
+        ("freelance", "ratings.csv --jobs jobs.csv"),
+    ],
+)
+def test_a_check_takes_the_very_inputs_of_the_run(run, market, inputs):
+    assert run(f"{market} {inputs}", pairs=PAIRS, **LENDING, **FREELANCING).status == 0
+    assert run(f"verify {inputs} --allocation out/allocation.csv").status == 0

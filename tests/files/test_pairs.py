@@ -21,7 +21,8 @@ def pairs_of(place, **options):
     read = read_pairs(*place, (AGENT, TASK, VALUE), **options)
     if isinstance(read.values, osa.Pairs):
         columns = read.values.users, read.values.items, read.values.values
-        return {(user, item): value for user, item, value in zip(*columns, strict=True)}
+        barred = [] if read.barred is None else read.barred.to_numpy().tolist()
+        return {(u, i): value for u, i, value in zip(*columns, strict=True) if [u, i] not in barred}
     return read.values.frame.mask(read.barred.frame).stack().dropna().to_dict()
 
 

@@ -78,7 +78,7 @@ def test_cleaning_agrees_with_pandas(lines, categorical):
 def test_totals_give_unit_prices_and_a_missing_quantity_is_one():
     table = pd.DataFrame({"user": 1, "item": 2, "quantity": [4, -1, 0], "total": [10, -2.5, 3]})
     assert (clean(table).price, clean(table).sold) == (2.5, 3)
-    assert clean(table.drop(columns="quantity")).sold == 2
+    assert clean(table.drop(columns="quantity")).sold == 1  # two sold and one returned
 
 
 @pytest.mark.parametrize(
