@@ -1,5 +1,7 @@
 """How much surplus an allocation leaves that could be had at nobody's expense."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,8 +52,8 @@ def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) ->
     """A floor for each user is a side constraint, which only the cvxpy model can take."""
     surplus, sign = certificate.user_surplus, getattr(problem, "sign", 1)
     linear = problem.family == "linear"
-    if linear or (not problem.shop.eta and np.array_equal(problem.shop.price, problem.shop.cost)):
-        # The objective is the users' total surplus, so its own gap bounds this one.
+    if linear or not problem.shop.eta:
+        # The objective is everybody's total surplus, so its own gap bounds this one.
         most = sign * (solve(problem, tol=_TOL / 10).bound - certificate.objective)
         if most <= _TOL * np.abs(surplus).sum():
             return most
@@ -61,15 +63,43 @@ def _by_model(problem: Any, allocation: Allocation, certificate: Certificate) ->
         return 0.0
 
     import cvxpy as cp
+    from scipy.sparse import csr_array
 
     from osa.backends.exact import formulate
 
-    program, unit = formulate(problem), np.abs(surplus).max() or 1.0
+    program = formulate(problem if linear else _with_every_pair(problem, certificate))
+    unit = np.abs(surplus).max() or 1.0
     gains = sign * (program.surplus - surplus) / unit
+    if not linear and (margin := problem.shop.price - problem.shop.cost).any():
+        # Selling less hurts a producer, so each one is a party too.
+        item = problem.items.find(program.pairs["item"])
+        lots = csr_array(
+            (1 / problem.lot[item], (item, np.arange(len(item)))), (len(margin), len(item))
+        )
+        more = lots @ program.quantity - certificate.allocated
+        gains = cp.hstack([gains, cp.multiply(margin / unit, more)])
     unhurt = gains >= (-1e-10 if linear else -1e-8)  # the accuracy of the model
     improvement = cp.Problem(cp.Maximize(cp.sum(gains)), [*program.constraints, unhurt])
     try:
-        improvement.solve(solver="HIGHS" if linear else "CLARABEL")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the status is read below
+            improvement.solve(solver="HIGHS" if linear else "CLARABEL")
     except cp.SolverError:
         return np.nan
-    return improvement.value * unit if improvement.status == cp.OPTIMAL else np.nan
+    # Floors leave little or no interior. Clarabel's "inaccurate" is still within `_ENOUGH`.
+    found = improvement.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    return improvement.value * unit if found else np.nan
+
+
+def _with_every_pair(problem: Any, certificate: Certificate) -> Problem:
+    """A TSM's model drops pairs that are not worth their cost, but a producer may live on them.
+
+    It keeps those that are observed, with room for that much, and with no pull nothing else moves.
+    """
+    shop, pairs = problem.shop, problem.shop.coefficients
+    if not isinstance(pairs, SparsePairs):
+        item, user = np.divmod(np.arange(pairs.size), shop.shape[0])
+        pairs = SparsePairs.from_columns(user, item, np.zeros(pairs.size), shop.shape)
+    kept = pairs.where(shop.coefficients_at(pairs.user, pairs.item) >= 0)
+    room = kept.with_values(certificate.allocated[kept.item])
+    return problem.with_fields(shop=replace(shop, observed=room, eta=0.0))

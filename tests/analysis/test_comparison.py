@@ -48,3 +48,19 @@ def test_poisson_means_are_compared_by_consumer_surplus():
     problem = osa.TSM([[20]], 1)
     table = osa.compare(problem, [[1]], osa.solve(problem)).table
     assert_allclose(table.pareto_gap, [40.425757 - 10.468056, 0], atol=1e-4)
+
+
+def test_a_producer_is_not_hurt_to_close_a_pareto_gap():
+    # At a price of 5 the user would rather have less than the optimum, at the producer's expense.
+    problem = osa.TSM(osa.LogUtility([[20]], lot=2), cost=0.5, price=2.5)
+    table = osa.compare(problem, [[16]], osa.solve(problem)).table
+    assert_allclose(table.pareto_gap, 0, atol=1e-4)
+    too_little, too_much = osa.compare(problem, [[0]], [[100]]).table.pareto_gap
+    assert too_little > 30
+    assert too_much == pytest.approx(0, abs=1e-4)
+
+
+def test_a_pareto_gap_counts_sales_that_are_not_worth_their_cost():
+    # Dropping the sale hurts the producer, and moving it hurts the other user.
+    problem = osa.TSM([[0.5], [0.4]], cost=1, price=2)
+    assert_allclose(osa.compare(problem, [[1], [0]], [[0], [0]]).table.pareto_gap, 0, atol=1e-6)
