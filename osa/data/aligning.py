@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.data.forms import Factors, Matrix, Pairs
 from osa.data.ids import Ids
@@ -52,10 +52,8 @@ def read_exclusions(given: Any, users: Ids, items: Ids) -> SparsePairs:
     else:
         pairs, own_users, own_items = _read(given, "exclude", users, items, _TRUTH)
         user, item = pairs.user[pairs.value != 0], pairs.item[pairs.value != 0]
-    user, item = (
-        _match(own_users, users, "exclude")[user],
-        _match(own_items, items, "exclude")[item],
-    )
+    user = users.match(own_users.index, "exclude")[user]
+    item = items.match(own_items.index, "exclude")[item]
     known = (user >= 0) & (item >= 0)
     return SparsePairs.from_repeats(user[known], item[known], shape)
 
@@ -73,8 +71,8 @@ def read_capacity(
     if np.isscalar(pair_capacity) or getattr(pair_capacity, "ndim", None) == 0:
         return PairCapacity(read_number(pair_capacity, name, LIMIT) / lot, barred)
     pairs, own_users, own_items = _read(pair_capacity, name, users, items, LIMIT)
-    user = _match(own_users, users, name)[pairs.user]
-    item = _match(own_items, items, name)[pairs.item]
+    user = users.match(own_users.index, name)[pairs.user]
+    item = items.match(own_items.index, name)[pairs.item]
     kept = (user >= 0) & (item >= 0) & (pairs.value != default)
     user, item = user[kept], item[kept]
     exceptions = SparsePairs.from_columns(user, item, pairs.value[kept] / lot[item], barred.shape)
@@ -119,12 +117,3 @@ def _every_pair(read: Labelled) -> SparsePairs:
     user = np.tile(np.arange(n_users, dtype=np.int32), n_items)
     value = read.values.block(np.arange(n_items)).ravel()
     return SparsePairs.from_counts(np.full(n_items, n_users), user, value, n_users)
-
-
-def _match(own: Ids, ids: Ids, name: str) -> Positions:
-    """`ids.find`, but text against numbers is a mistake that would silently lift every limit."""
-    positions = ids.find(own.index)
-    unmatched = len(own) and len(ids) and (positions < 0).all()
-    if unmatched and isinstance(own.label(0), str) != isinstance(ids.label(0), str):
-        ids.locate(own.index, name)
-    return positions

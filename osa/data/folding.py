@@ -23,5 +23,5 @@ class FoldIn:
 
     def factors(self, bought: Any) -> Floats:
         """From the ids of the items bought. Repeats and unknown items say nothing."""
-        known = np.setdiff1d(self.items.find(bought), -1)
+        known = np.setdiff1d(self.items.match(bought, "purchases"), -1)
         return self.base + self.steps[known].sum(axis=0) if len(known) else self.typical

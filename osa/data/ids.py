@@ -14,6 +14,7 @@ from osa.data.errors import InputError
 
 _NAMED = 5  # ids that a message lists
 _FEW = 200  # ids that are found sooner one by one than by building an index of them
+_LARGEST_EXACT = 2.0**53  # from here on, a float may stand for several whole numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,25 @@ class Ids:
         """The position of each id, or -1 for one that is not here."""
         if isinstance(labels, list) and len(labels) <= _FEW and all(map(is_hashable, labels)):
             return np.array([self._positions.get(label, -1) for label in labels], np.intp)
-        return self.index.get_indexer(_as_index(labels, f"the {self.role}s"))
+        index = _as_index(labels, f"the {self.role}s")
+        if index.dtype.kind == "f" and self.index.dtype.kind in "iu":
+            for rounded in index[abs(index) >= _LARGEST_EXACT][:1]:
+                raise InputError(
+                    f"the {self.role} id {rounded:.0f} is a float, which cannot tell ids this "
+                    "large apart; give them as integers"
+                )
+        try:
+            return self.index.get_indexer(index)
+        except TypeError as error:
+            raise InputError(f"{labels!r:.60} cannot serve as {self.role} ids: {error}") from None
+
+    def match(self, labels: Any, name: str) -> Positions:
+        """As `find`, but text against numbers is a mistake, which would silently match nothing."""
+        positions = self.find(labels)
+        unmatched = len(positions) and len(self) and (positions < 0).all()
+        if unmatched and isinstance(next(iter(labels)), str) != isinstance(self.label(0), str):
+            self.locate(labels, name)
+        return positions
 
     def locate(self, labels: Any, name: str) -> Positions:
         """The position of each id, all of which must be here."""

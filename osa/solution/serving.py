@@ -10,12 +10,14 @@ from osa.data.errors import InputError
 from osa.data.pairs import FactorPairs
 
 
-def listed(ids: Any) -> Any:
-    """One id, or any collection of them, as a sequence."""
+def listed(ids: Any, role: str) -> Any:
+    """No id, one id, any collection of them, or a table with the column `role`, as a sequence."""
+    if ids is None:
+        return []
     if isinstance(ids, pd.DataFrame):
-        if "item" not in ids.columns:
-            raise InputError("give a list of ids, or a DataFrame with the column 'item'")
-        return ids["item"]
+        if role not in ids.columns:
+            raise InputError(f"give a list of ids, or a DataFrame with the column {role!r}")
+        return ids[role]
     if isinstance(ids, np.ndarray | pd.Series | pd.Index):
         return ids
     return list(ids) if pd.api.types.is_list_like(ids) else [ids]

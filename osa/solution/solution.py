@@ -146,7 +146,7 @@ class Solution:
         if users is None:
             wanted: Positions = np.arange(len(problem.users))
         else:
-            wanted = problem.users.locate(serving.listed(users), "users")
+            wanted = problem.users.locate(serving.listed(users, "user"), "users")
             wanted = pd.unique(wanted) if len(wanted) > 1 else wanted
         barred = None if exclude is None else read_exclusions(exclude, problem.users, problem.items)
         with closing(Threads(self.threads)) as workers:
@@ -167,10 +167,11 @@ class Solution:
             exclude: The ids of items to leave off the list.
             fill: Top a short list up with the nearest misses.
         """
-        k, factors = read_count(k, "k"), serving.newcomer(self.problem, serving.listed(purchases))
+        k = read_count(k, "k")
+        factors = serving.newcomer(self.problem, serving.listed(purchases, "item"))
         bid, lots = self._family.serve(self.problem, self.answer, factors)
         shown = self._ranking.in_stock & (self._ranking.bids.capacity.default > 0)
-        barred = self.problem.items.find(serving.listed(exclude))
+        barred = self.problem.items.match(serving.listed(exclude, "item"), "exclude")
         shown[barred[barred >= 0]] = False
         item = serving.best_items(bid, lots, shown if fill else shown & (lots > 0), k)
         return self._table(None, item, lots[item], rank=np.arange(1, len(item) + 1))

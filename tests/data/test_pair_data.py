@@ -213,3 +213,9 @@ def test_an_exclusion_overrides_a_pair_capacity(exclude):
     solution = osa.solve(osa.PER(TABLE, 1, np.inf, pair_capacity=capacity, exclude=exclude))
     taken = solution.allocation.query("item == 'x'").set_index("user").quantity
     assert taken.to_dict() == {"b": 0.5, "c": 5}
+
+
+def test_a_float_that_has_lost_digits_cannot_bar_a_neighbouring_id():
+    utility = osa.Pairs([2**53, 2**53 + 1], [0, 0], [5, 6])
+    with pytest.raises(osa.InputError, match="is a float"):
+        osa.PER(utility, 1, 9, exclude=pd.DataFrame({"user": [2.0**53], "item": [0]}))

@@ -156,3 +156,21 @@ def test_other_allocations_are_listed_by_quantity(kind, monkeypatch):
     assert_allclose(solution.recommend(5).quantity, best[best > 0], rtol=1e-8)
     assert_allclose(solution.recommend(5, fill=True).quantity, best.ravel(), rtol=1e-8)
     assert (solution.items.worth >= 0).all()
+
+
+def test_a_table_names_users_by_its_user_column():
+    solution = osa.solve(osa.PER([[8, 3], [6, 9]], 1, 3))
+    wanted = pd.DataFrame({"user": [1], "item": [0]})
+    assert solution.recommend(1, users=wanted).user.tolist() == [1]
+    with pytest.raises(osa.InputError, match="cannot serve as user ids"):
+        solution.explain([0], 0)
+
+
+@pytest.mark.parametrize("argument", ["purchases", "exclude"])
+def test_a_newcomer_s_text_ids_are_not_silently_missed_among_numbers(argument):
+    model = osa.fit(pd.DataFrame({"user": [1, 1, 2], "item": [7, 8, 8], "price": 1.0}))
+    solution = osa.solve(osa.PER(model.utility, model.price, model.sold))
+    with pytest.raises(osa.InputError, match=f"{argument} names item '7'"):
+        solution.recommend_new(2, **{argument: ["7"]})
+    for unknown in [9], None:
+        assert solution.recommend_new(2, **{argument: unknown}).equals(solution.recommend_new(2))
