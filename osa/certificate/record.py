@@ -50,7 +50,7 @@ class Certificate:
 def relative_gap(objective: float, bound: float, scale: float, rounding: float = 0.0) -> float:
     """`|bound - objective| / scale`, or 0 if the two agree to within `rounding`."""
     distance = abs(bound - objective)
-    if distance <= rounding:
+    if distance <= rounding < np.inf:
         return 0.0
     return float(distance / scale) if scale > 0 and np.isfinite(distance) else np.inf
 

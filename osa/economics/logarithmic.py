@@ -29,6 +29,11 @@ def response(quantity: Real, per_cost: Real, capacity: Real) -> Real:
     return (ONE + quantity) * per_cost if (quantity > ZERO) & (quantity < capacity) else ZERO
 
 
+def link(shadow_price: Real, markup: Real, fall: Real) -> Real:
+    """The pair's term in the dual's Hessian, given its `response`. The markup may be infinite."""
+    return shadow_price * (markup * fall) if fall > ZERO else ZERO
+
+
 def demand(a: Real, price: Real, markup: Real, capacity: Real) -> Real:
     """The quantity that maximises surplus less `markup` a lot: `a / (price + markup) - 1`."""
     with np.errstate(all="ignore"):  # a free item is wanted without limit, or not at all

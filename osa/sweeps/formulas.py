@@ -6,11 +6,11 @@ from typing import Any
 from numba.extending import overload
 
 from osa.economics.arithmetic import at_least, at_most
-from osa.economics.logarithmic import bid, lots, response, surplus
+from osa.economics.logarithmic import bid, link, lots, response, surplus
 from osa.sweeps.compiler import formula
 from osa.sweeps.logarithm import log1p
 
-__all__ = ["at_least", "at_most", "bid", "log1p", "lots", "response", "surplus"]
+__all__ = ["at_least", "at_most", "bid", "link", "log1p", "lots", "response", "surplus"]
 
 
 # Written as a choice, each is one instruction. `fmax` and `fmin` take three.
@@ -24,5 +24,5 @@ def _at_most(x: Any, high: Any) -> Callable[..., Any]:
     return lambda x, high: x if x < high else high
 
 
-for _function in (bid, lots, response, surplus):
+for _function in (bid, link, lots, response, surplus):
     formula(_function)

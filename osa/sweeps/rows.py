@@ -68,6 +68,12 @@ def rows_of(shop: Shop, items: Positions, *, rough: bool = False) -> tuple[Rows,
     return rows, np.full(shop.shape[0], np.inf, dtype) if exceptions.value.any() else None
 
 
+def rough_inverse(inverse: Floats) -> Floats:
+    """As multiples of the least, within single precision. The cap only overstates a bid."""
+    least = float(inverse.min())
+    return np.minimum(inverse, 1e30 * least) / least
+
+
 @kernel
 def next_row(rows: Rows, j: int, limits: Floats | None) -> Floats:
     """The coefficients of item `j`, which must follow `j - 1`. Its capacities go in `limits`."""

@@ -16,7 +16,7 @@ from osa.sweeps.clearing import clear
 from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import bid
 from osa.sweeps.product import aligned, values_at
-from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
+from osa.sweeps.rows import Rows, limit_of, next_row, rough_inverse, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
 """An item's cut is between these shares of its shadow price."""
@@ -65,7 +65,7 @@ def screen_chunk(
     rows, limits = rows_of(shop, items, rough=True)
     n_users, least = len(inverse), inverse.min()
     scaled = aligned(rows.tile.shape[1:], np.float32)
-    scaled[:n_users], scaled[n_users:] = np.minimum(inverse / least, 1e30), np.nan
+    scaled[:n_users], scaled[n_users:] = rough_inverse(inverse), np.nan
     shadow, cut = shadow_price[items] * least / rows.unit, np.empty(len(items))
     counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
     favourite = np.zeros((groups, n_users), np.int32)

@@ -9,9 +9,9 @@ from osa.economics.arithmetic import ONE
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
 from osa.sweeps.compiler import vector_kernel
-from osa.sweeps.formulas import lots, response, surplus
+from osa.sweeps.formulas import link, lots, response, surplus
 from osa.sweeps.product import aligned
-from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
+from osa.sweeps.rows import Rows, limit_of, next_row, rough_inverse, rows_of
 
 SLACK, ROUGH_SLACK = 1e-6, 3e-3
 """How near its supply an item's demand comes before the last step, which squares the error."""
@@ -42,7 +42,7 @@ def stream_chunk(
     # Rough sums need everything near 1. Exact ones keep the very numbers of the allocation.
     least, largest = (inverse.min(), rows.unit.max()) if rough else (1.0, 1.0)
     scaled = aligned(inverse.shape, dtype)
-    scaled[:] = np.minimum(inverse / least, 1e30) if rough else inverse
+    scaled[:] = rough_inverse(inverse) if rough else inverse
     shadow, sold = shadow_price[items] * least / rows.unit, np.empty(len(items))
     totals = aligned((3, rows.tile.shape[1]), dtype)
     slack = (ROUGH_SLACK if rough else SLACK) if search else np.inf
@@ -80,7 +80,7 @@ def _add_totals(
             per_cost, most = ONE / (price + markup), limit_of(capacity, limits, i)
             quantity = lots(a[i], price, markup, per_cost, most)
             gain[i] += unit * surplus(a[i], price, quantity)
-            links[i] += unit * shadow * (shadow * (response(quantity, per_cost, most) * inverse[i]))
+            links[i] += unit * link(shadow, markup, response(quantity, per_cost, most))
             taken[i] += size * quantity
             total += quantity
         sold[j] = total

@@ -5,6 +5,7 @@ other bid exceeds. An item with many is streamed: its pairs are made afresh on e
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ streaming it is quicker.
 """
 
 _SMALL = 1 << 21  # pairs
+_FEW = 1 << 18  # pairs. Keeping them all is quicker than finding the needy their own.
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
 _STRIDE = 1.5  # by how much any weight may outgrow the prices between two screenings
 
@@ -81,6 +83,8 @@ class Contest:
 
         Needy users who are `hungry` add their favourite items as well.
         """
+        if len(self.needy) and not self._screenings and self._few_bidders():
+            return self._keep_every_bidder(shadow_price)
         self._cut *= self._growth(weight)
         self._screened_weight, self._ceiling = np.where(weight > 0, weight, np.inf), None
         items = np.flatnonzero(self._cut > (0.93 if self._screenings == 1 else 0.99) * shadow_price)
@@ -166,6 +170,23 @@ class Contest:
     def lift_ceiling(self) -> None:
         self._ceiling = None
 
+    def _few_bidders(self) -> bool:
+        bidders = utopia_of(self.shop, self.settings.workers).bidders[self.items]
+        return bool(self._cut.any() and bidders.sum() <= _FEW)
+
+    def _keep_every_bidder(self, shadow_price: Floats) -> Floats:
+        """With no limit on supply, screening finds a price of 0, and everyone who bids at all."""
+        (n_users, n_items), workers = self.shop.shape, self.settings.workers
+        unlimited = workers.share(replace(self.shop, supply=np.full(n_items, np.inf)))
+        chunks = workers.split(self.items, n_users)
+        options = np.ones(n_users), np.zeros(n_items), n_users, n_users, 0
+        found = [
+            screen.bidders for screen in workers.map(screen_chunk, unlimited, chunks, *options)
+        ]
+        self.working_set = WorkingSet(self.shop, _joined(found, self.items, n_items))
+        self._cut[:], self.streamed = 0, self.items[:0]
+        return shadow_price
+
     def _sweep_for_bidders(
         self, items: Positions, weight: Floats, shadow_price: Floats, favourites: Favourites
     ) -> SparsePairs:
@@ -175,16 +196,12 @@ class Contest:
         mean_each = min(self._room // len(items) + 1, self._most_each)
         groups = -(-GROUPS // len(chunks)) if len(favourites.users) else 0
         options = inverse(weight), shadow_price.copy(), self._most_each, mean_each, groups
-        counts, users, values = np.zeros(n_items, np.int64), [], []
+        found = []
         for chunk, screen in self._map(screen_chunk, chunks, *options):
             self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
-            counts[chunk] = np.diff(screen.bidders.starts)
-            users.append(screen.bidders.user)
-            values.append(screen.bidders.value)
+            found.append(screen.bidders)
             favourites.add(screen.favourite, screen.appeal)
-        return SparsePairs.from_counts(
-            counts, np.concatenate(users), np.concatenate(values), n_users
-        )
+        return _joined(found, items, n_items)
 
     def _map(
         self, task: Callable[..., Result], chunks: Sequence[Positions], *options: Any
@@ -205,3 +222,12 @@ class Contest:
         marked = np.zeros(self.shop.shape[1], bool)
         marked[items] = True
         return marked
+
+
+def _joined(parts: list[SparsePairs], items: Positions, n_items: int) -> SparsePairs:
+    """The pairs of consecutive chunks of `items`, numbered as in the whole shop."""
+    counts = np.zeros(n_items, np.int64)
+    counts[items] = np.concatenate([np.diff(part.starts) for part in parts])
+    user = np.concatenate([part.user for part in parts])
+    value = np.concatenate([part.value for part in parts])
+    return SparsePairs.from_counts(counts, user, value, parts[0].n_users)

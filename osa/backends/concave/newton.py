@@ -12,11 +12,12 @@ from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
 from osa.backends.concave.reply import Needs, Wishlists
 from osa.data.arrays import Floats, Mask
-from osa.economics.goal import Goal
+from osa.economics.goal import Goal, LevelGoal
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LONGEST = 2.0  # step in the logarithm of one weight
 _LEAST_DAMPING = 0.25
+_LIGHTEST = 1e-22  # of the heaviest weight
 _SHORTEST = 1e-7  # share of a step that the line search tries
 
 
@@ -162,6 +163,9 @@ class Newton:
                 self._wishlists = Wishlists(point.working_set, point.hessian.threads)
             more = self._wishlists.reply(shadow_price, needs)
             weight = np.maximum(weight * np.exp(more), goal.least_weight)
+        # Under max-min, the weight of a user who has more than the level would fall for ever.
+        if isinstance(goal, LevelGoal):
+            weight = np.maximum(weight, np.minimum(point.weight, _LIGHTEST * weight.max()))
         ceiling = np.maximum(self.contest.ceiling(shadow_price), goal.least_weight)
         return np.minimum(weight, ceiling), shadow_price
 

@@ -6,7 +6,7 @@ A kernel by item has a block of threads for each. One by user is run by `blocks.
 import numpy as np
 from cupyx import jit
 
-from osa.economics.logarithmic import bid, lots, response, surplus
+from osa.economics.logarithmic import bid, link, lots, response, surplus
 from osa.sweeps.clearing import INFINITY, MOST_STEPS, UNTRIED, last_step, next_price, settled
 from osa.sweeps.cuda.blocks import Array
 from osa.sweeps.cuda.compiler import THREADS, block_max, block_sum, gpu_kernel
@@ -142,7 +142,7 @@ def user_totals(
             most = min(capacity[j, i], supply[j])
             quantity = lots(a[j, i], price[j], markup, per_cost, most)
             gain += surplus(a[j, i], price[j], quantity)
-            links += shadow_price[j] * (markup * response(quantity, per_cost, most))
+            links += link(shadow_price[j], markup, response(quantity, per_cost, most))
             taken += lot[j] * quantity
         totals[slab, 0, i] = gain
         totals[slab, 1, i] = links
