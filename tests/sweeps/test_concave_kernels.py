@@ -159,3 +159,14 @@ def test_a_favourite_is_the_item_with_the_most_surplus_for_its_shadow_price():
     keen = appeal.max(axis=0) > 0
     assert_array_equal(screen.favourite[0, keen], priced[appeal.argmax(axis=0)][keen])
     assert_allclose(screen.appeal[0], appeal.max(axis=0).clip(min=0), 1e-3)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("weight", [1.0, 1e12])
+def test_a_user_with_no_weight_has_no_links(weight, rough):
+    plain = Plain(257, 35, dense=False, limited=False)
+    plain.weight *= weight
+    plain.weight[::5] = 0
+    found = stream_chunk(plain.shop, plain.items, inverse(plain.weight), np.zeros(35), rough, True)
+    assert np.isfinite(found.links).all()
+    assert found.links[::5].max() <= 1e-20 * found.links.max()

@@ -93,10 +93,12 @@ def test_a_hugely_negative_coefficient_is_as_good_as_a_ban(regime):
     assert banned.objective == pytest.approx(excluded.objective, rel=1e-6)
 
 
-@pytest.mark.parametrize("regime", markets.REGIMES)
+@pytest.mark.parametrize(
+    "market", [*((120, 100, regime) for regime in markets.REGIMES), (8000, 600, "picky")], ids=str
+)
 @pytest.mark.parametrize("free", [0, 1])
-def test_maxmin_ends_although_some_weights_should_be_zero(regime, free, audit):
-    users, items, price, supply = markets.shop(120, 100, regime)
+def test_maxmin_ends_although_some_weights_should_be_zero(market, free, audit):
+    users, items, price, supply = markets.shop(*market)
     price[:free] = 0
     solution = osa.solve(osa.PER(osa.Factors(users, items), price, supply, welfare="maxmin"))
     assert solution.status == "optimal"
