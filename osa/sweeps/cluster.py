@@ -7,10 +7,13 @@ from uuid import uuid4
 
 from distributed import Client, WorkerPlugin, get_worker
 
+from osa.data.arrays import Positions
 from osa.data.errors import InputError
-from osa.sweeps.workers import Threads, in_order, split
+from osa.sweeps.workers import MOST_PAIRS, Threads, in_order, split
 
 Result = TypeVar("Result")
+
+_ITEMS = 960  # in a chunk of a large market, so that sending back its users' totals costs little
 
 
 class _Shelf(WorkerPlugin):
@@ -27,7 +30,6 @@ class Cluster:
     """Workers behind a `dask.distributed.Client`. Dask runs a lost worker's chunks again."""
 
     rough_pays = True
-    split = staticmethod(split)
 
     def __init__(self, client: Client, local: Threads) -> None:
         if not isinstance(client, Client):
@@ -43,6 +45,9 @@ class Cluster:
             shelf = self._shelves[id(market)] = _Shelf(market)
             self.client.register_plugin(shelf)
         return self._shelves[id(market)].name
+
+    def split(self, items: Positions, pairs_each: float) -> Sequence[Positions]:
+        return split(items, pairs_each, max(MOST_PAIRS, _ITEMS * pairs_each))
 
     def map(
         self, task: Callable[..., Result], shared: str, chunks: Sequence[Any], *vectors: Any

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _CHUNKS = 32
 _LEAST_PAIRS = 1 << 17  # a smaller chunk costs less than handing it to a thread
-_MOST_PAIRS = 1 << 25  # a larger one would keep Ctrl-C waiting
+MOST_PAIRS = 1 << 25  # a larger one would keep Ctrl-C waiting
 
 
 class Workers(Protocol):
@@ -43,9 +43,9 @@ class Workers(Protocol):
         """Release what the workers hold."""
 
 
-def split(items: Positions, pairs_each: float) -> list[Positions]:
+def split(items: Positions, pairs_each: float, most_pairs: float = MOST_PAIRS) -> list[Positions]:
     """Chunks that depend on the market alone, so that sums do not depend on the workers."""
-    pairs = np.clip(len(items) * pairs_each / _CHUNKS, _LEAST_PAIRS, _MOST_PAIRS)
+    pairs = np.clip(len(items) * pairs_each / _CHUNKS, _LEAST_PAIRS, most_pairs)
     size = 16 * int(np.ceil(pairs / max(pairs_each, 1) / 16))
     return [items[start : start + size] for start in range(0, len(items), size)]
 
