@@ -75,6 +75,10 @@ class Column:
         code = self.codes[row : row + 1]
         return Column(self.name, self.cells.take(code), code).text[0].as_py()
 
+    def by_row(self, by_cell: np.ndarray) -> np.ndarray:
+        """A read-only entry for each row. NumPy's `take` would first widen all the codes."""
+        return pc.take(by_cell, self.codes).to_numpy()
+
     def where(self, kept: Mask) -> "Column":
         """Only the rows that `kept` marks, and only the cells that those rows hold."""
         codes = self.codes[kept]
@@ -104,7 +108,7 @@ class Column:
         else:
             merged = pc.if_else(absent, None, text).dictionary_encode()
             ids, renumbered = merged.dictionary, merged.indices.fill_null(-1).to_numpy()
-        codes = self.codes if len(ids) == len(text) else renumbered.take(self.codes)
+        codes = self.codes if len(ids) == len(text) else self.by_row(renumbered)
         return pd.Categorical.from_codes(codes, pd.Index(ids), validate=False)
 
 

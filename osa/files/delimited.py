@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from math import inf
@@ -27,6 +28,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the last fits almost any bytes
 _SAMPLE_BYTES = 32 << 20  # of a larger file, only this much decides the encoding
 _HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 2 << 20
+_LARGE_FILE_BYTES = 128 << 20
 _NAME_ENCODING = "name its encoding with --encoding, such as --encoding cp1252"
 
 
@@ -61,11 +63,13 @@ def open_delimited(
         read = pyarrow.csv.ReadOptions(
             skip_rows=head.ends[at],
             column_names=[str(column) for column in range(len(names))],
-            block_size=_BLOCK_BYTES,
+            # Each block lists its distinct cells anew, but a small file needs blocks for all cores.
+            block_size=_BLOCK_BYTES * (4 if len(data) > _LARGE_FILE_BYTES else 1),
         )
         types = {str(column): _type_for(body, column, len(data)) for column in chosen}
         parsed = _parse(data, read, head.delimiter, types, account)
-        return [_column(names[column], parsed[str(column)]) for column in chosen]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return [*pool.map(lambda column: _column(names[column], parsed[str(column)]), chosen)]
 
     # Where the decimal mark is a comma, fields are parted by something else.
     return Source(account, names, fetch, at + 2, "." if head.delimiter == "," else None, dialect)

@@ -1,5 +1,6 @@
 """A shop's files: its order log, and the lists of the system that it already runs."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,8 +47,10 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
         statuses = [at for at in STATUS.candidates(source.names) if at not in places.values()]
         table = source.select([*places.values(), *statuses])
     amounts = [word for word in ("quantity", "price", "total") if word in places]
-    columns = {word: table.ids(places[word]) for word in ("user", "item")}
-    columns |= zip(amounts, table.numbers([places[word] for word in amounts]), strict=True)
+    with ThreadPoolExecutor(1) as pool:
+        numbers = pool.submit(table.numbers, [places[word] for word in amounts])
+        columns = {word: table.ids(places[word]) for word in ("user", "item")}
+    columns |= zip(amounts, numbers.result(), strict=True)
     lines = pd.DataFrame(columns, copy=False)
     if "quantity" not in places:
         source.account.notes.append(

@@ -178,7 +178,7 @@ class Table:
                 cells = " and ".join(self._cell(at, cell) for cell in parsed.units.values())
                 raise self.source.error(f"has {cells}; convert them to one currency")
             mark = self._decimal(at, parsed, shared, any(p.proof for p in numerals.values()))
-            values.append(parsed.read(mark).take(self.columns[at].codes))
+            values.append(self.columns[at].by_row(parsed.read(mark)))
         return values
 
     def refuse_nan(self, chosen: Sequence[int]) -> None:

@@ -138,4 +138,6 @@ def _coded(column: pd.Series) -> tuple[Positions, pd.Index, Positions]:
     else:
         codes, ids = column.factorize()
     # Sorted ids make the fit independent of the order of the lines.
-    return codes, ids, np.argsort(ids.factorize(sort=True)[0])
+    if isinstance(ids.dtype, pd.StringDtype):
+        return codes, ids, ids.argsort()
+    return codes, ids, np.argsort(ids.factorize(sort=True)[0])  # which also orders mixed types
