@@ -49,11 +49,13 @@ def build(regime, twist, welfare, form):
     return osa.PIP(*market, wanted * supply / np.maximum(wanted.sum(axis=0), supply), **options)
 
 
-@pytest.fixture(params=["screened", "cramped", "streamed", "rehearsed"])
+@pytest.fixture(params=["kept", "screened", "cramped", "streamed", "rehearsed"])
 def path(request, monkeypatch):
     """Shrinks the sizes at which the engine changes its way of working."""
     monkeypatch.setattr(workers, "_LEAST_PAIRS", 4096)
-    if request.param == "cramped":
+    if request.param != "kept":
+        monkeypatch.setattr(contest, "_FEW", 0)
+    if request.param not in ("kept", "screened"):
         monkeypatch.setattr(contest, "PAIRS_EACH", 6)
     if request.param in ("streamed", "rehearsed"):
         monkeypatch.setattr(contest, "LEAST_ROOM", 24)
@@ -62,6 +64,23 @@ def path(request, monkeypatch):
         monkeypatch.setattr(start, "LARGE", 1)
         monkeypatch.setattr(start, "_LEAST_SAMPLE", 2)
     return request.param
+
+
+def test_each_path_is_the_one_that_it_is_named_for(path, monkeypatch):
+    calls, real = [], contest.Contest.clear
+
+    def clear(self, *args):
+        point = real(self, *args)
+        calls.append((len(point.streamed.items) > 0, point.rough, point.complete))
+        return point
+
+    monkeypatch.setattr(contest.Contest, "clear", clear)
+    for regime in "scarce", "ample":
+        osa.solve(build(regime, "plain", "nash", "factors"))
+    streamed, rough, complete = np.transpose(calls)
+    assert streamed.any() == (path not in ("kept", "screened"))
+    assert rough.any() == (path == "rehearsed")
+    assert streamed.any() or complete.all() == (path == "kept")
 
 
 @pytest.mark.parametrize("regime", markets.REGIMES)
