@@ -17,6 +17,7 @@ from osa.solution.saving import UnsavedWelfare
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.ranking import Bids
+from osa.sweeps.shortlist import bid_of
 from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Threads
 from osa.sweeps.worth import worth_of_stock
@@ -78,7 +79,7 @@ def serve(problem: PER, answer: Answer, factors: Floats) -> tuple[Floats, Floats
     )
     markup = answer.prices.item / _weight_of_newcomer(problem, answer, a, most)
     with np.errstate(all="ignore"):
-        bid = np.nan_to_num(a / (shop.price + markup), nan=0.0) - 1
+        bid = bid_of(np.nan_to_num(a / (shop.price + markup), nan=0.0), 1.0)
     return bid, demand(a, shop.price, markup, most)
 
 

@@ -13,6 +13,7 @@ from osa.sweeps.allocation import Explicit
 from osa.sweeps.poisson_item import LN2, demand
 from osa.sweeps.poisson_priced import PoissonPriced
 from osa.sweeps.ranking import Bids
+from osa.sweeps.shortlist import bid_of
 
 
 def user_columns(problem: TSM, answer: Answer) -> dict[str, Floats]:
@@ -49,7 +50,7 @@ def serve(problem: TSM, answer: Answer, factors: Floats) -> tuple[Floats, Floats
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = shop.coefficients.item_factors @ factors / (shop.cost + answer.prices.item)
     ratio[np.isnan(ratio)] = 0
-    return ratio * LN2 - 1, np.minimum(demand(ratio), shop.supply)
+    return bid_of(ratio * LN2, 1.0), np.minimum(demand(ratio), shop.supply)
 
 
 def explain(problem: TSM, answer: Answer, user: int, item: int) -> Explanation:

@@ -7,7 +7,7 @@ import numpy as np
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
 from osa.sweeps.product import Tiles, aligned, tiles_of
-from osa.sweeps.shortlist import MINUS_ITEM, empty_lists, offer_all, offer_tiles
+from osa.sweeps.shortlist import MINUS_ITEM, bid_of, empty_lists, offer_all, offer_tiles
 from osa.sweeps.workers import Workers
 
 _TILE = 16, 128  # users by items: half of the first-level cache
@@ -30,7 +30,7 @@ class Bids:
         """The bids of the pairs with these values."""
         cost = np.maximum(self.base[item], _TINY) + self.slope[item] * self.rate[user]
         with np.errstate(over="ignore"):
-            return value / cost - self.offset[item]
+            return bid_of(value / cost, self.offset[item])
 
 
 class Shelf:

@@ -12,6 +12,14 @@ from osa.sweeps.product import Tiles, read_tile
 
 SCORE, BID, MINUS_ITEM = range(3)
 
+_LAST_BIT = 1 << 20  # of a miss's ratio, which keeps 32 of its 52
+
+
+def bid_of(ratio: Floats, offset: Floats | float) -> Floats:
+    """A miss is rounded, so that equal ones tie in any currency and are not ranked by noise."""
+    rounded = ((ratio.view(np.int64) + _LAST_BIT // 2) & -_LAST_BIT).view(np.float64)
+    return np.where(ratio < offset, np.minimum(rounded, offset), ratio) - offset
+
 
 def empty_lists(count: int, k: int, least: float) -> Floats:
     """Lists that take any score above `least`. An empty place has the item -1."""
@@ -78,10 +86,19 @@ def offer_tiles(
                         if limited[next_limit[i]] == item:
                             capacity = limit[next_limit[i]]
                         next_limit[i] += 1
-                    bid = value / cost - offset[j]
+                    bid = _bid_of(value / cost, offset[j])
                     place = min(bid, capacity), bid, -float(item)
                     if capacity > 0 and _beats(place, lists[i], 0):
                         _replace_worst(lists[i], lists.shape[1], place)
+
+
+@kernel
+def _bid_of(ratio: float, offset: float) -> float:
+    """`bid_of` for one pair."""
+    if ratio < offset:
+        bits = (np.float64(ratio).view(np.int64) + _LAST_BIT // 2) & -_LAST_BIT
+        ratio = min(np.int64(bits).view(np.float64), offset)
+    return ratio - offset
 
 
 @kernel

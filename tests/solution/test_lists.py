@@ -174,3 +174,11 @@ def test_a_newcomer_s_text_ids_are_not_silently_missed_among_numbers(argument):
         solution.recommend_new(2, **{argument: ["7"]})
     for unknown in [9], None:
         assert solution.recommend_new(2, **{argument: unknown}).equals(solution.recommend_new(2))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("currency", [1, 100])
+def test_equal_misses_come_in_the_order_of_the_items_in_any_currency(form, currency):
+    price = np.random.default_rng(0).uniform(1, 9, 40) * currency
+    solution = osa.solve(osa.PER(form(0.7 * price[None]), price, 1))
+    assert solution.recommend(30, fill=True)["item"].tolist() == list(range(30))
