@@ -56,12 +56,11 @@ def read_pairs(
                 return _from_matrix(source, user, places[0], places[1:])
         source, places = place_roles(source, roles, given)
         ids = {user.word: places[0], item.word: places[1]}
-        frame, table = read_rows(source, ids, {value.word: places[2]})
+        frame, _ = read_rows(source, ids, {value.word: places[2]})
     users, items, values = (frame[role.word] for role in roles)
     # A pair with no value is barred, not forgotten: its user and item keep their minimums.
     empty, barred = values.isna(), None
     if empty.any():
-        table.refuse_nan(places[2:])
         source.account.drop(f"no {value.word}", empty.sum())
         barred = pd.DataFrame({"user": users[empty], "item": items[empty]})
     if empty.all():

@@ -14,7 +14,11 @@ from osa.files.table import Account, Dialect, Source
 
 def open_parquet(path: Path, account: Account, dialect: Dialect) -> Source:
     with pq.ParquetFile(path) as file:
-        fields, types = file.schema_arrow.names, file.schema_arrow.types
+        schema = file.schema_arrow
+    # pandas stores a frame's index last, though it labels the rows as a first column does.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    ordered = sorted(schema, key=lambda field: field.name not in index)
+    fields, types = [field.name for field in ordered], [field.type for field in ordered]
     if not fields:
         raise InputError(f"{path} is empty")
     names = ["" if name.startswith("__index_level_") else name.strip(PADDING) for name in fields]

@@ -30,6 +30,7 @@ def read_rows(
     table = select_keyed(source, ids, [*numbers.values()])
     keys = {word: table.ids(at) for word, at in ids.items()}
     values = dict(zip(numbers, table.numbers([*numbers.values()]), strict=True))
+    table.refuse_nan([at for word, at in numbers.items() if pd.isna(values[word]).any()])
     return pd.DataFrame(keys | values), table
 
 

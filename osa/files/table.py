@@ -182,12 +182,12 @@ class Table:
         return values
 
     def refuse_nan(self, chosen: Sequence[int]) -> None:
-        """Where an empty cell bars a pair, a calculation that failed must not pass for one."""
+        """An empty cell bars a pair or lifts a minimum; a failed calculation must not do so."""
         for at in chosen:
             column = self.columns[at]
             if not column.is_numeric and (found := matching(column.text, "[-+]?nan")).any():
                 cell = self._cell(at, int(found.argmax()))
-                raise self.source.error(f"has {cell}; give a number, or clear it to bar the pair")
+                raise self.source.error(f"has {cell}; give a number, or clear it")
 
     def row_number(self, row: int) -> int:
         return self.source.first_row + int(row if self.rows is None else self.rows[row])

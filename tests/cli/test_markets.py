@@ -148,3 +148,16 @@ def test_the_exact_solver_takes_a_job_that_nobody_can_fill(run):
 def test_a_check_takes_the_very_inputs_of_the_run(run, market, inputs):
     assert run(f"{market} {inputs}", pairs=PAIRS, **LENDING, **FREELANCING).status == 0
     assert run(f"verify {inputs} --allocation out/allocation.csv").status == 0
+
+
+def test_nan_does_not_lift_a_minimum(run):
+    ran = run("assign pairs.csv --item-minimum m.csv", pairs=PAIRS, m="item,min\nx,NaN\ny,1\n")
+    assert (ran.status, "'NaN' in row 2" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", [None, "user"])
+def test_the_index_of_a_parquet_matrix_holds_its_users(run, name):
+    users = pd.Index([17, 12, 19], name=name)
+    pd.DataFrame({"x": [9, 8, 6], "y": [7, 2, 5], "z": [1, 3, 4]}, users).to_parquet("m.parquet")
+    assert run("assign m.parquet --matrix").summary["objective"] == 19
+    assert sorted(allocation()) == [(12, "x", 1), (17, "y", 1), (19, "z", 1)]
