@@ -124,7 +124,8 @@ class LevelGoal(Goal):
         return Targets(wish, np.zeros(len(weight)), floor)
 
     def bound(self, weight: Floats, floor: Floats, surplus: Floats, unsold: float) -> float:
-        return self._level(weight, floor, float(weight @ surplus) + unsold)
+        # Rounding can take a level of 0 below it, where no share need be.
+        return max(self._level(weight, floor, float(weight @ surplus) + unsold), 0.0)
 
     def rounding(self, welfare: float, weight: Floats, surplus: Floats) -> float:
         return 4 * _ROUNDING * abs(welfare)

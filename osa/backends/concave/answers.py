@@ -29,10 +29,15 @@ def best_answer(progress: Progress, settings: Settings) -> Answer:
     answers = [] if progress.best is None else [_cleared(progress, progress.best)]
     if answers and answers[0].certificate.proves(settings.tol):
         return answers[0]
-    answers += [restored(progress, point) for point in dict.fromkeys([progress.last, None])]
-    if sound := [answer for answer in answers if _sound(answer.certificate, progress, settings)]:
+    if progress.last is not None:
+        answers.append(restored(progress, progress.last))
+    answers = [
+        answer for answer in answers if _within_bound(answer.certificate, progress, settings)
+    ]
+    answers.append(restored(progress, None))
+    if feasible := [answer for answer in answers if answer.certificate.feasible]:
         return min(
-            sound,
+            feasible,
             key=lambda answer: (answer.certificate.gap, -answer.certificate.user_surplus.sum()),
         )
     remedy = (
@@ -69,17 +74,16 @@ def with_sold_out_prices(answer: Answer, problem: PER, workers: Workers) -> Answ
     return replace(answer, prices=Prices(prices.user, prices.item + found))
 
 
-def _sound(certificate: Certificate, progress: Progress, settings: Settings) -> bool:
+def _within_bound(certificate: Certificate, progress: Progress, settings: Settings) -> bool:
     """Where floors leave no room, the rounding allowed in them can be worth more than the gap."""
     sign = -1 if progress.problem.sense == "minimize" else 1
-    within = sign * certificate.objective <= progress.bound or certificate.gap <= settings.tol
-    return certificate.feasible and within
+    return sign * certificate.objective <= progress.bound or certificate.gap <= settings.tol
 
 
 def _cleared(progress: Progress, point: Clearing) -> Answer:
     """The working set's quantities are stored. All others follow from the prices."""
     shop, explicit = progress.problem.shop, _stored(point)
-    priced = np.union1d(np.flatnonzero(~progress.utopia.contested), point.streamed.items)
+    priced = np.sort(np.append(np.flatnonzero(~progress.utopia.contested), point.streamed.items))
     allocation = Priced(shop, point.weight, point.shadow_price, priced, explicit)
     units = explicit.with_values(explicit.value * np.repeat(shop.lot, np.diff(explicit.starts)))
     totals = Totals(point.surplus, units.user_totals() + point.streamed.quantity, point.sold)

@@ -12,7 +12,7 @@ import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.concave.clearing import Clearing, Streamed
-from osa.backends.concave.favourites import GROUPS, Favourites
+from osa.backends.concave.favourites import Favourites
 from osa.backends.concave.hessian import Hessian, merged
 from osa.backends.concave.working_set import WorkingSet, of_marked, union
 from osa.data.arrays import Floats, Mask, Positions
@@ -74,6 +74,11 @@ class Contest:
         """Whether most items are streamed."""
         return len(self.streamed) > len(self.items) / 2
 
+    @property
+    def screened(self) -> bool:
+        """Whether the working set leaves any bidder out."""
+        return bool(self._cut.any())
+
     def open(self, weight: Floats) -> Clearing:
         """Screen and clear, knowing nothing of the prices."""
         return self.clear(weight, self.screen(weight, np.zeros(self.shop.shape[1])))
@@ -94,24 +99,22 @@ class Contest:
         # Later on no pair is dropped, or two working sets could take turns for ever.
         pairs = self.working_set.pairs
         if self._screenings <= _EARLY and not self.dense:
-            self.streamed = np.setdiff1d(self.streamed, self._overflowed)
-            items = np.union1d(items, self._overflowed)
+            self.streamed = self.streamed[~self._marked(self._overflowed)[self.streamed]]
+            items = np.flatnonzero(self._marked(items, self._overflowed))
             pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned)
         broad = len(items) > len(self.items) / 2
-        favourites = Favourites(
-            self.needy[hungry[self.needy] & broad] if hungry is not None else self.needy[:0]
-        )
+        fed = self.needy[:0] if hungry is None else self.needy[hungry[self.needy] & broad]
+        favourites = Favourites(fed, len(items))
         shadow_price = shadow_price.copy()
         found = self._sweep_for_bidders(items, weight, shadow_price, favourites)
         if broad and len(self.needy) and not self.dense and self._screenings <= 2 * _EARLY:
             self._ceiling, self._screened_price = np.full(len(weight), np.inf), shadow_price
             self._ceiling[self.needy] = _STRIDE * weight[self.needy]
-            fed = favourites.users
             self._ceiling[fed] = np.fmax(self._ceiling[fed], favourites.saturation())
         pairs = union(pairs, favourites.pairs(self.shop))
         self._overflowed = np.flatnonzero(np.isinf(self._cut))
         self._cut[self._overflowed] = 0
-        self.streamed = np.union1d(self.streamed, self._overflowed)
+        self.streamed = np.flatnonzero(self._marked(self.streamed, self._overflowed))
         pairs = union(of_marked(pairs, ~self._marked(self.streamed)), found)
         self.working_set = WorkingSet(self.shop, pairs)
         return shadow_price
@@ -172,7 +175,7 @@ class Contest:
 
     def _few_bidders(self) -> bool:
         bidders = utopia_of(self.shop, self.settings.workers).bidders[self.items]
-        return bool(self._cut.any() and bidders.sum() <= _FEW)
+        return self.screened and bool(bidders.sum() <= _FEW)
 
     def _keep_every_bidder(self, shadow_price: Floats) -> Floats:
         """With no limit on supply, screening finds a price of 0, and everyone who bids at all."""
@@ -194,7 +197,7 @@ class Contest:
         n_users, n_items = self.shop.shape
         chunks = self.settings.workers.split(items, n_users)
         mean_each = min(self._room // len(items) + 1, self._most_each)
-        groups = -(-GROUPS // len(chunks)) if len(favourites.users) else 0
+        groups = -(-favourites.groups // len(chunks)) if len(favourites.users) else 0
         options = inverse(weight), shadow_price.copy(), self._most_each, mean_each, groups
         found = []
         for chunk, screen in self._map(screen_chunk, chunks, *options):
@@ -218,9 +221,9 @@ class Contest:
         """The most that any bid has grown since the last screening."""
         return float((weight / self._screened_weight).max(initial=1e-300))
 
-    def _marked(self, items: Positions) -> Mask:
+    def _marked(self, *items: Positions) -> Mask:
         marked = np.zeros(self.shop.shape[1], bool)
-        marked[items] = True
+        marked[np.concatenate(items)] = True
         return marked
 
 

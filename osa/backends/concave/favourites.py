@@ -11,28 +11,32 @@ from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.product import values_at
 
-GROUPS = 32
-"""The items fall into this many groups, and a user has a favourite in each."""
+_GROUPS = 6, 32  # the fewest and the most
 
 
 class Favourites:
-    """Collects, for each of `users`, what the chunks of one screening found."""
+    """Collects, for each of `users`, what the chunks of one screening found.
 
-    def __init__(self, users: Positions) -> None:
+    The items fall into `groups`, and a user has a favourite in each.
+    """
+
+    def __init__(self, users: Positions, n_items: int) -> None:
+        self.groups = int(np.clip(n_items // 16, *_GROUPS))
         self.users, self._rows = users, 0
-        self._item = np.zeros((GROUPS, len(users)), np.int32)
-        self._appeal = np.zeros((GROUPS, len(users)))
+        self._item = np.zeros((self.groups, len(users)), np.int32)
+        self._appeal = np.zeros((self.groups, len(users)))
 
     def add(self, items: Positions, appeals: Floats) -> None:
         for item, appeal in zip(items[:, self.users], appeals[:, self.users], strict=True):
-            group, self._rows = self._rows % GROUPS, self._rows + 1
+            group, self._rows = self._rows % self.groups, self._rows + 1
             np.copyto(self._item[group], item, where=appeal > self._appeal[group])
             np.maximum(self._appeal[group], appeal, out=self._appeal[group])
 
     def saturation(self) -> Floats:
         """A weight at which each user buys all their favourites, and so much else besides."""
+        quarter = self.groups // 4
         with np.errstate(divide="ignore"):
-            return 1.25 / np.partition(self._appeal, GROUPS // 4, axis=0)[GROUPS // 4]
+            return 1.25 / np.partition(self._appeal, quarter, axis=0)[quarter]
 
     def pairs(self, shop: Shop) -> SparsePairs:
         place, group = np.nonzero(self._appeal.T)

@@ -39,8 +39,8 @@ class Floors:
     def met(self, point: Clearing) -> bool:
         return bool((point.surplus >= self.need - self.rounding)[self.users].all())
 
-    def aims(self, point: Clearing, allowance: float) -> Floats:
-        """Floors raised by a margin that costs about `allowance` of welfare.
+    def aims(self, point: Clearing, tol: float, scale: float) -> Floats:
+        """Floors raised by a margin that costs a quarter of the gap allowed.
 
         The search nears a floor from either side, so it aims a little above. A user who is
         already inside that margin is left there: there may be no room to go further.
@@ -48,7 +48,10 @@ class Floors:
         if not len(self.users):
             return self.need
         need, surplus = self.need[self.users], point.surplus[self.users]
-        margin = need * min(allowance / (point.weight[self.users] @ need), 1e-4)
+        # Half is spent equally, which gives small floors the wider margins that they need.
+        cost = point.weight[self.users] * need
+        shares = (1 / cost.sum() + 1 / (len(cost) * cost)) / 2
+        margin = need * np.minimum(tol * scale / 4 * shares, tol**0.5 / 3)
         inside = (surplus >= need - self.rounding[self.users]) & (surplus <= need + 2 * margin)
         aims = self.need.copy()
         aims[self.users] = np.where(inside, surplus, need + margin)

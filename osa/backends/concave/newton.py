@@ -128,7 +128,7 @@ class Newton:
             shares.append(move @ right / (move @ change))
             right = right - shares[-1] * change
         # A starving user has the worst residual, but can only be fed once the rest have settled.
-        typical = min(np.abs(point.weight * now.imbalance).sum() / now.unit[now.free].sum(), 1)
+        typical = np.abs(point.weight * now.imbalance).sum() / (now.unit @ now.free or 1.0)
         typical = max(min(typical * 10, now.residual), 1e-13)
         enough = min(0.1, typical**0.5) * min(typical, 1) * now.unit
         direction = point.hessian.solve(shift, right, now.free, enough)
@@ -163,8 +163,9 @@ class Newton:
                 self._wishlists = Wishlists(point.working_set, point.hessian.threads)
             more = self._wishlists.reply(shadow_price, needs)
             weight = np.maximum(weight * np.exp(more), goal.least_weight)
-        # Under max-min, the weight of a user who has more than the level would fall for ever.
-        if isinstance(goal, LevelGoal):
+        # Under max-min, the weight of a user who has more than the level would fall for ever,
+        # and out of the range that screening can tell apart.
+        if isinstance(goal, LevelGoal) and self.contest.screened:
             weight = np.maximum(weight, np.minimum(point.weight, _LIGHTEST * weight.max()))
         ceiling = np.maximum(self.contest.ceiling(shadow_price), goal.least_weight)
         return np.minimum(weight, ceiling), shadow_price

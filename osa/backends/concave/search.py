@@ -111,7 +111,7 @@ class Search:
         if not self.progress.accepted:
             self.progress.note(point, bound, met)
             self.settings.report(self.progress.gap)
-        aims = floors.aims(point, self.settings.tol * scale / 4)
+        aims = floors.aims(point, self.settings.tol, scale)
         now = balance(goal, aims, point, self.contest.ceiling(point.shadow_price))
         return _Verdict(bound, gap_of(goal, point.surplus, bound), scale, now, met)
 
