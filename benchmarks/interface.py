@@ -99,7 +99,7 @@ def seconds_of(calls: Callable[[int, Path], Calls], pairs: int) -> dict[str, flo
 
 def main() -> None:
     quick = arguments(__doc__).parse_args().quick
-    sizes, run = ([900], with_peak) if quick else ([10**4, 10**7, 10**8], in_fresh_process)
+    sizes, run = ([900], with_peak) if quick else ([10**4, 5 * 10**6, 5 * 10**7], in_fresh_process)
     header = ["Seconds, by users x items", *(f"{size:,}" for size in sizes)]
     for title, calls in (
         ("Other functions, on the generated shop", functions),
