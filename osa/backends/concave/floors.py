@@ -23,7 +23,6 @@ class Floors:
         need = problem.floor - goal.sure
         self.rounding = _ROUNDING * np.maximum(problem.floor, 0)
         self.need = np.where(need > self.rounding, need, -np.inf)
-        self.users = np.flatnonzero(self.need > 0)
         beyond = np.flatnonzero(self.need > goal.at_stake + 1e3 * self.rounding)
         if len(beyond):
             user = beyond[0]
@@ -35,6 +34,7 @@ class Floors:
                 users=problem.users.index[beyond].tolist(),
             )
         self.need = np.minimum(self.need, goal.at_stake)
+        self.users = np.flatnonzero(self.need > 0)
 
     def met(self, point: Clearing) -> bool:
         return bool((point.surplus >= self.need - self.rounding)[self.users].all())
