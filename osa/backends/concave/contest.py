@@ -36,6 +36,7 @@ streaming it is quicker.
 
 _SMALL = 1 << 21  # pairs
 _FEW = 1 << 18  # pairs. Keeping them all is quicker than finding the needy their own.
+_MOST_CORRECTIONS = 8
 _EARLY = 3  # screenings that start afresh, because the weights are still far from right
 _STRIDE = 1.5  # by how much any weight may outgrow the prices between two screenings
 
@@ -135,18 +136,13 @@ class Contest:
                 links.append(sale.links)
                 quantities.append(sale.quantity)
             complete = bool((self._cut * self._growth(weight) <= shadow_price).all())
+            shadow_price[self.streamed] = guess[self.streamed]
             # Beside streaming most items, screening the rest costs nothing.
             if complete or not self.dense or guess is self._screened_price:
                 break
-            shadow_price[self.streamed] = guess[self.streamed]
             guess = self._screened_price = self.screen(weight, shadow_price)
-        streamed = Streamed(self.streamed, *np.zeros((3, len(weight))))
-        chunks = self.settings.workers.split(self.streamed, len(weight))
-        for items, stream in self._map(stream_chunk, chunks, per_weight, guess, rough, True):
-            shadow_price[items], sold[items] = stream.shadow_price, stream.sold
-            for total, part in zip(streamed[1:], stream[2:], strict=True):
-                total += part
-        if chunks:
+        streamed = self._stream(per_weight, shadow_price, sold, rough)
+        if len(self.streamed):
             links.append(merged(streamed.links))
         return Clearing(
             weight=weight,
@@ -158,7 +154,7 @@ class Contest:
             working_set=stored,
             quantities=quantities,
             streamed=streamed,
-            rough=rough and bool(chunks),
+            rough=rough and len(self.streamed) > 0,
             complete=complete,
         )
 
@@ -172,6 +168,30 @@ class Contest:
 
     def lift_ceiling(self) -> None:
         self._ceiling = None
+
+    def _stream(
+        self, per_weight: Floats, shadow_price: Floats, sold: Floats, rough: bool
+    ) -> Streamed:
+        """Clear the streamed items, and renew their entries of `shadow_price` and `sold`."""
+        totals = np.zeros((3, len(per_weight)))
+
+        def add(items: Positions, sign: int) -> None:
+            chunks = self.settings.workers.split(items, len(per_weight))
+            options = per_weight, shadow_price.copy(), rough, sign > 0
+            for chunk, stream in self._map(stream_chunk, chunks, *options):
+                shadow_price[chunk], sold[chunk] = stream.shadow_price, stream.sold
+                for total, part in zip(totals, stream[2:], strict=True):
+                    total += sign * part
+
+        add(self.streamed, 1)
+        # A price's last step is unchecked, and oversells if a new buyer enters on the way.
+        for _ in range(0 if rough else _MOST_CORRECTIONS):
+            over = self.streamed[sold[self.streamed] > self.shop.supply[self.streamed]]
+            if not len(over):
+                break
+            add(over, -1)
+            add(over, 1)
+        return Streamed(self.streamed, *totals.clip(min=0))
 
     def _few_bidders(self) -> bool:
         bidders = utopia_of(self.shop, self.settings.workers).bidders[self.items]
