@@ -54,7 +54,9 @@ def run(topic: str, quick: bool, data: Path | None) -> str | None:
         assert process.stdout
         for line in process.stdout:
             print(line, end="", flush=True)
-            lines.append(line)
+            # Some peers print warnings, which would break the table that they fall in.
+            if line[0] in "|\n" or not (lines and lines[-1][0] == "|"):
+                lines.append(line)
     if process.returncode:
         return None
     typed = f"python -m benchmarks {topic}{' --quick' * quick}{' --data DATA' * bool(data)}"

@@ -75,16 +75,25 @@ def by_size(sizes: list[Size], most_conic: int) -> Rows:
 
 
 def bare_product(market: ShopMarket) -> float:
-    """Seconds for BLAS to make every pair's value once, in the best of several blocks."""
-    users, items = np.ascontiguousarray(market.user_factors.T), market.item_factors
+    """Seconds for BLAS on every core to make each pair's value once, in the best of some tiles."""
+    from osa.sweeps.workers import Threads
 
-    def sweep(height: int) -> None:
-        block = np.empty((height, users.shape[1]))
-        for start in range(0, len(items), height):
-            rows = items[start : start + height]
-            np.matmul(rows, users, out=block[: len(rows)])
+    items, threads = market.item_factors, Threads()
 
-    return min(timed(lambda height=height: sweep(height))[0] for height in (16, 64, 256))
+    def multiply(users: list[Any], rows: Any, height: int) -> None:
+        for panel in users:
+            tile = np.empty((height, panel.shape[1]))
+            for start in range(rows[0], rows[-1] + 1, height):
+                part = items[start : min(start + height, rows[-1] + 1)]
+                np.matmul(part, panel, out=tile[: len(part)])
+
+    def sweep(height: int, width: int) -> float:
+        panels = np.array_split(market.user_factors, len(market.user_factors) // width + 1)
+        users = [np.ascontiguousarray(panel.T) for panel in panels]
+        chunks = threads.split(np.arange(len(items)), len(market.user_factors))
+        return timed(lambda: list(threads.map(multiply, users, chunks, height)))[0]
+
+    return min(sweep(*tile) for tile in [(32, 2048), (128, 512), (256, 2048), (48, 1 << 20)])
 
 
 def alone(size: Size, regime: str, repeats: int) -> tuple[float, float]:

@@ -26,7 +26,7 @@ PEERS = {
     "scipy sparse": linear_peers.scipy_sparse,
 }
 HEADER = "Market", "Pairs", "osa (s)", "Gap", *PEERS, "Best peer / osa"
-_MOST_FOR_HIGHS = 2_500_000  # pairs; past these it passes any time limit while it reads the model
+_MOST_FOR_HIGHS = 700_000  # pairs; past these it can overrun a time limit by minutes
 
 
 def lending(share: float) -> Build:
@@ -125,7 +125,7 @@ def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument(
-        "--patience", type=float, default=20, help="seconds for HiGHS; 0 leaves it out"
+        "--patience", type=float, default=3, help="seconds for HiGHS; 0 leaves it out"
     )
     args = parser.parse_args()
     share, patience = 0.002 if args.quick else 1, args.patience

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from osa.sweeps.workers import MOST_PAIRS, Threads, in_order, split
 
 Result = TypeVar("Result")
 
+_BATCH = 12  # chunks in one of Dask's tasks, which costs about as much as a chunk does
 _ITEMS = 960  # in a chunk of a large market, so that sending back its users' totals costs little
 
 
@@ -24,6 +26,16 @@ class _Shelf(WorkerPlugin):
 
     def __init__(self, market: Any) -> None:
         self.name, self.market = f"osa-{uuid4().hex}", market
+
+
+class _Parcel:
+    """A wrapper that keeps Dask from reading the tuples and lists inside it as tasks."""
+
+    def __init__(self, contents: tuple[Any, ...]) -> None:
+        self._contents = contents
+
+    def unwrap(self) -> tuple[Any, ...]:
+        return self._contents
 
 
 class Cluster:
@@ -40,28 +52,37 @@ class Cluster:
         self.client, self.local = client, local
         self._shelves: dict[int, _Shelf] = {}
 
-    def share(self, market: Any) -> str:
+    def share(self, market: Any) -> _Shelf:
         if id(market) not in self._shelves:
             shelf = self._shelves[id(market)] = _Shelf(market)
             self.client.register_plugin(shelf)
-        return self._shelves[id(market)].name
+        return self._shelves[id(market)]
 
     def split(self, items: Positions, pairs_each: float) -> Sequence[Positions]:
         return split(items, pairs_each, max(MOST_PAIRS, _ITEMS * pairs_each))
 
     def map(
-        self, task: Callable[..., Result], shared: str, chunks: Sequence[Any], *vectors: Any
+        self, task: Callable[..., Result], shared: _Shelf, chunks: Sequence[Any], *vectors: Any
     ) -> Iterator[Result]:
+        if len(chunks) <= 1:  # nothing would run side by side, and the round trip is the most of it
+            yield from self.local.map(task, shared.market, chunks, *vectors)
+            return
         # As a task of their own, the vectors travel once to each worker, and can be made again.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            sent = self.client.submit(_Vectors.unwrap, _Vectors(vectors), pure=False)
-        ahead = 3 * max(sum(self.client.nthreads().values()), 1)
-        yield from in_order(
-            lambda chunk: self.client.submit(_run, task, shared, chunk, sent, pure=False),
-            chunks,
-            ahead,
-        )
+            sent = self.client.submit(_Parcel.unwrap, _Parcel(vectors), pure=False)
+        # Left to itself, Dask would pile the tasks on the one worker that has the vectors.
+        places = [name for name, count in self.client.nthreads().items() for _ in range(count)]
+        slots, turns = max(len(places), 1), cycle(places)
+        size = min(-(-len(chunks) // (2 * slots)), _BATCH)
+        batches = [_Parcel(tuple(chunks[k : k + size])) for k in range(0, len(chunks), size)]
+
+        def submit(batch: _Parcel) -> Any:
+            where = {"workers": [next(turns)], "allow_other_workers": True} if places else {}
+            return self.client.submit(_run, task, shared.name, batch, sent, pure=False, **where)
+
+        for results in in_order(submit, batches, 3 * slots):
+            yield from results
 
     def close(self) -> None:
         self.local.close()
@@ -69,16 +90,8 @@ class Cluster:
             self.client.unregister_worker_plugin(self._shelves.popitem()[1].name)
 
 
-class _Vectors:
-    """A wrapper that keeps Dask from reading tuples and lists in the vectors as tasks."""
-
-    def __init__(self, vectors: tuple[Any, ...]) -> None:
-        self._vectors = vectors
-
-    def unwrap(self) -> tuple[Any, ...]:
-        return self._vectors
-
-
-def _run(task: Callable[..., Result], shelf: str, chunk: Any, vectors: tuple[Any, ...]) -> Result:
+def _run(
+    task: Callable[..., Result], shelf: str, chunks: _Parcel, vectors: tuple[Any, ...]
+) -> list[Result]:
     holder: Any = get_worker().plugins[shelf]
-    return task(holder.market, chunk, *vectors)
+    return [task(holder.market, chunk, *vectors) for chunk in chunks.unwrap()]
