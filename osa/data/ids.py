@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable
 
+from osa.data import distinct
 from osa.data.arrays import Positions
 from osa.data.errors import InputError
 
@@ -44,29 +45,22 @@ class Ids:
     @classmethod
     def from_column(cls, role: str, column: Any, name: str) -> tuple["Ids", Positions]:
         """The distinct ids of a column, sorted if they can be, and the position of each row."""
-        labels = _as_index(column, name)
-        if len(labels) and isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "iu":
-            numbers = labels.to_numpy()
-            if numbers.min() >= 0 and (largest := int(numbers.max())) < 4 * len(numbers):
-                # Marking small whole numbers in a table is several times faster than hashing.
-                seen = np.zeros(largest + 1, bool)
-                seen[numbers] = True
-                index = pd.Index(np.flatnonzero(seen), labels.dtype, name=role)
-                if len(index) > largest:
-                    return cls(role, index), numbers.astype(np.int32)
-                return cls(role, index), (np.cumsum(seen, dtype=np.int32) - 1)[numbers]
         try:
-            codes, distinct = labels.factorize()
+            if type(column) is np.ndarray and column.dtype.kind == "U" and column.ndim == 1:
+                codes, index = distinct.of_padded_text(column)
+            else:
+                codes, index = distinct.of_index(_as_index(column, name))
         except TypeError as error:
             raise InputError(f"the {role}s of {name} cannot serve as ids: {error}") from None
         if len(codes) and codes.min() < 0:
             raise InputError(_missing(name, role, int(np.argmin(codes))))
-        distinct = _plain(distinct).rename(role)
         try:
-            order = distinct.argsort()
+            order = index.argsort()
         except TypeError:  # ids of mixed types stay in the order in which they first appear
-            order = np.arange(len(distinct))
-        return cls(role, distinct[order]), np.argsort(order).astype(np.int32)[codes]
+            order = pd.unique(codes)
+        ids, rank = cls(role, index[order].rename(role)), np.empty(len(order), np.int32)
+        rank[order] = places = np.arange(len(order))
+        return ids, codes.astype(np.int32) if np.array_equal(order, places) else rank[codes]
 
     def __len__(self) -> int:
         return len(self.index)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from osa.data import ordering
 from osa.data.arrays import Floats, Mask, Positions
 
 _PAIRS_PER_GATHER = 1 << 12  # the gathered factors stay in cache
@@ -93,12 +94,7 @@ class SparsePairs:
         cls, user: Positions, item: Positions, value: Floats, shape: tuple[int, int]
     ) -> "SparsePairs":
         """From pairs in any order, none of them repeated."""
-        keys = item.astype(np.int64)
-        keys *= shape[0]
-        keys += user
-        starts, order = _sort(keys, shape)
-        user, value = user.astype(np.int32, copy=False), value.astype(np.float64, copy=False)
-        return cls(starts, user.take(order), value.take(order), shape[0])
+        return cls(*ordering.sort(user, item, value, shape), shape[0])
 
     @classmethod
     def from_repeats(
@@ -106,7 +102,7 @@ class SparsePairs:
     ) -> "SparsePairs":
         """The distinct pairs among these, each with the value 0."""
         pairs = cls.from_columns(user, item, np.zeros(len(user)), shape)
-        return pairs.where(np.diff(pairs._keys, prepend=-1) != 0)
+        return pairs.where(~pairs.repeats())
 
     @classmethod
     def from_counts(
@@ -132,21 +128,27 @@ class SparsePairs:
     @cached_property
     def item(self) -> Positions:
         """The item of each stored pair."""
-        return np.repeat(np.arange(self.shape[1], dtype=np.int32), np.diff(self.starts))
+        return ordering.owners(self.starts)
 
     def find(self, user: Positions, item: Positions) -> tuple[Positions, Mask]:
         """Where each pair is stored, and whether it is."""
-        if not len(self.user):
-            return np.zeros(len(user), np.int64), np.zeros(len(user), bool)
-        wanted = item.astype(np.int64) * self.n_users + user
-        place = np.searchsorted(self._keys, wanted).clip(max=len(self.user) - 1)
-        return place, self._keys[place] == wanted
+        place, stored = ordering.search(self.starts, self.user, user, item)
+        return np.minimum(place, max(self.size - 1, 0), out=place), stored
 
     def at(self, user: Positions, item: Positions, absent: float | Floats = 0.0) -> Floats:
+        if not self.size:
+            return np.full(len(user), absent, np.float64)
         place, stored = self.find(user, item)
-        values = np.full(len(user), absent, np.float64)
-        values[stored] = self.value[place[stored]]
+        values = self.value[place]
+        np.copyto(values, absent, where=~stored)
         return values
+
+    def repeats(self) -> Mask:
+        """Which pairs are the same as the one before, as none may be once they are checked."""
+        same = np.zeros(self.size + 1, bool)
+        same[1:-1] = self.user[1:] == self.user[:-1]
+        same[self.starts] = False
+        return same[:-1]
 
     def block(self, items: Positions, absent: float | Floats = 0.0) -> Floats:
         part = self.of_items(items)
@@ -162,7 +164,7 @@ class SparsePairs:
         return self.from_counts(counts, self.user[place], self.value[place], self.n_users)
 
     def take(self, users: Positions, items: Positions) -> "SparsePairs":
-        renumbered = np.full(self.n_users, -1)
+        renumbered = np.full(self.n_users, -1, np.int32)
         renumbered[users] = np.arange(len(users))
         part = self.of_items(items)
         user = renumbered[part.user]
@@ -172,20 +174,17 @@ class SparsePairs:
 
     def where(self, kept: Mask) -> "SparsePairs":
         """Only the stored pairs that `kept` marks."""
-        counts = np.bincount(self.item[kept], minlength=self.shape[1])
-        return self.from_counts(counts, self.user[kept], self.value[kept], self.n_users)
+        return SparsePairs(*ordering.thin(self.starts, self.user, self.value, kept), self.n_users)
 
     def updated(self, other: "SparsePairs") -> "SparsePairs":
         """The pairs of both, with the value in `other` of a pair that is in both."""
         if not self.size:
             return other
-        kept = ~other.find(self.user, self.item)[1]
-        return self.from_columns(
-            np.concatenate([self.user[kept], other.user]),
-            np.concatenate([self.item[kept], other.item]),
-            np.concatenate([self.value[kept], other.value]),
-            self.shape,
-        )
+        rest = self.where(~other.find(self.user, self.item)[1])
+        place = ordering.search(rest.starts, rest.user, other.user, other.item)[0]
+        user = np.insert(rest.user, place, other.user)
+        value = np.insert(rest.value, place, other.value)
+        return SparsePairs(rest.starts + other.starts, user, value, self.n_users)
 
     def transposed(self) -> "SparsePairs":
         """With the two sides swapped, so that `of_items` reads the pairs of users."""
@@ -199,27 +198,6 @@ class SparsePairs:
 
     def with_values(self, value: Floats) -> "SparsePairs":
         return SparsePairs(self.starts, self.user, value, self.n_users)
-
-    @cached_property
-    def _keys(self) -> Positions:
-        return self.item.astype(np.int64) * self.n_users + self.user
-
-
-def _sort(keys: Positions, shape: tuple[int, int]) -> tuple[Positions, Positions]:
-    """Where each item starts among the sorted keys, and the order. `keys` is used up."""
-    firsts = np.arange(shape[1] + 1) * shape[0]
-    shift = len(keys).bit_length()
-    if (int(shape[0]) * int(shape[1])).bit_length() + shift > 63:
-        order = np.argsort(keys)
-        return np.searchsorted(keys[order], firsts), order
-    # Sorting keys that carry their row in the low bits is several times faster than argsort.
-    keys <<= shift
-    keys |= np.arange(len(keys))
-    if (keys[1:] < keys[:-1]).any():
-        keys.sort()
-    starts = np.searchsorted(keys, firsts << shift)
-    keys &= (1 << shift) - 1
-    return starts, keys
 
 
 PairValues = DensePairs | FactorPairs | SparsePairs

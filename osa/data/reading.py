@@ -1,5 +1,6 @@
 """Pair data in any form, as checked values by position and the ids of both sides."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +70,10 @@ def _columns_of(table: pd.DataFrame, name: str) -> Pairs:
 
 def read_columns(given: Pairs, name: str) -> tuple[SparsePairs, Ids, Ids]:
     """Three columns as stored pairs, none repeated, and the ids of both sides."""
-    users, user = Ids.from_column("user", given.users, name)
-    items, item = Ids.from_column("item", given.items, name)
+    with ThreadPoolExecutor(1) as pool:
+        other_side = pool.submit(Ids.from_column, "item", given.items, name)
+        users, user = Ids.from_column("user", given.users, name)
+    items, item = other_side.result()
     value = as_numbers(given.values, name)
     if not user.shape == item.shape == value.shape:
         raise InputError(
@@ -92,14 +95,10 @@ def _from_positions(
     user: Positions, item: Positions, value: Floats, users: Ids, items: Ids, name: str
 ) -> tuple[SparsePairs, Ids, Ids]:
     pairs = SparsePairs.from_columns(user, item, value, (len(users), len(items)))
-    # Sorting has put a repeat next to its twin, with no start of an item between them.
-    same_user = np.flatnonzero(pairs.user[1:] == pairs.user[:-1]) + 1
-    repeats = same_user[~np.isin(same_user, pairs.starts)]
-    if len(repeats):
+    for k in np.flatnonzero(pairs.repeats())[:1]:
         raise InputError(
-            f"the pair of {users.describe(pairs.user[repeats[0]])} and "
-            f"{items.describe(pairs.item[repeats[0]])} is repeated in {name}; keep one row, or "
-            "add them up first"
+            f"the pair of {users.describe(pairs.user[k])} and {items.describe(pairs.item[k])} is "
+            f"repeated in {name}; keep one row, or add them up first"
         )
     return pairs, users, items
 
@@ -143,11 +142,13 @@ def _from_factors(given: Factors, name: str) -> Labelled:
         )
     if not user_factors.shape[1]:
         raise InputError(f"the factors of {name} have no columns; give at least one")
-    with np.errstate(over="ignore"):
-        largest = np.abs(user_factors).max(initial=0) * np.abs(item_factors).max(initial=0)
-        if np.isinf(largest * user_factors.shape[1]):
-            raise InputError(f"the product of the factors of {name} overflows; scale them down")
+    if _largest(user_factors) * _largest(item_factors) * user_factors.shape[1] == np.inf:
+        raise InputError(f"the product of the factors of {name} overflows; scale them down")
     return Labelled(FactorPairs(user_factors, item_factors), users, items)
+
+
+def _largest(factors: Floats) -> float:
+    return float(max(factors.max(initial=0), -factors.min(initial=0)))
 
 
 def _factor(given: Any, role: str, name: str) -> tuple[Ids, Floats]:

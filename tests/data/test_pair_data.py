@@ -5,11 +5,11 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import osa
-from osa.data.pairs import SparsePairs
+from osa.data.ids import Ids
 from osa.data.reading import read_pairs
 
 A = np.array([[9.0, 7, 1], [8, 2, 3], [6, 5, 4]])
@@ -69,6 +69,7 @@ def test_every_form_gives_the_same_allocation(form):
         (sparse.coo_array(([1, 2], ([0, 0], [1, 1]))), "user 0 and item 1 is repeated"),
         (osa.Matrix(FRAME.set_axis(["a", "b", "a"])), "user 'a' is repeated"),
         (TABLE.replace("b", None), "no user id in row 3"),
+        (TABLE.replace("y", None).astype({"item": "category"}), "no item id in row 1"),
         ([[1, 2], [3]], "row 1 has length 1, expected 2"),
         ([1, 2, 3], r"shape \(3,\)"),
         ([["1", "2"]], "must hold numbers"),
@@ -157,20 +158,36 @@ def test_positions_do_not_overflow_int32():
     assert solution.allocation.to_numpy().tolist() == [[0, 0, 1], [49_999, 49_999, 2]]
 
 
-@pytest.mark.parametrize("shape", [(50, 40), (2**31 - 1, 2**21)])
-def test_pairs_are_sorted_by_item_and_then_by_user(shape):
-    rng = np.random.default_rng(0)
-    item, user = np.divmod(rng.choice(shape[0] * shape[1], 1500, replace=False), shape[0])
-    pairs, order = (
-        SparsePairs.from_columns(user, item, np.arange(1500), shape),
-        np.lexsort((user, item)),
-    )
-    assert_array_equal([pairs.user, pairs.item, pairs.value], [user[order], item[order], order])
+@pytest.mark.parametrize(
+    "form", [np.array, pd.Series, pd.Categorical, lambda ids: np.repeat(ids, 2)[::2]]
+)
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["b", "", "ab", "b", "\u00e9", "a"],
+        [3, 0, 3, 1],
+        [2, 0, 1],
+        [5, -1, 2**62, 5],
+        [2**63 + 1, 2**63],
+    ],
+)
+def test_the_ids_of_a_column_are_sorted(form, ids):
+    found, positions = Ids.from_column("user", form(ids), "pairs")
+    assert found.index.tolist() == sorted(set(ids))
+    assert found.index[positions].tolist() == ids
 
 
 @pytest.mark.parametrize("backend", ["gradient", "cvxpy"])
 @pytest.mark.parametrize(
-    "utility", [[], np.zeros((0, 3)), np.zeros((3, 0)), sparse.csr_array((2, 2)), TABLE[:0]]
+    "utility",
+    [
+        [],
+        np.zeros((0, 3)),
+        np.zeros((3, 0)),
+        sparse.csr_array((2, 2)),
+        TABLE[:0],
+        osa.Pairs(np.array([], str), np.array([], int), []),
+    ],
 )
 def test_an_empty_market_has_an_empty_allocation(utility, backend):
     solution = osa.solve(osa.PER(utility, 1, 1), backend)
