@@ -37,6 +37,8 @@ FLOOR = Range(lambda x: x < np.inf, "a finite number, or -inf for no floor")
 
 def as_numbers(given: Any, name: str) -> Floats:
     """A float64 array, which may share memory with `given`. What is missing becomes NaN."""
+    if isinstance(given, pd.Series | pd.DataFrame):
+        given = given.to_numpy()  # NumPy would ask for attributes, which pandas seeks among the ids
     try:
         array = np.asanyarray(given)
     except ValueError:

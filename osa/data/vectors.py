@@ -20,7 +20,10 @@ def read_vector(
     Entries for other ids are ignored. A promise, such as a minimum, must not be dropped in that
     way: give the value that promises nothing as `neutral`, and any other is refused.
     """
-    own, numbers = _labelled(given, name, ids.role)
+    if isinstance(given, pd.Series) and ids.index.equals(given.index):
+        own, numbers = ids, as_numbers(given, name)  # these ids need no second check
+    else:
+        own, numbers = _labelled(given, name, ids.role)
     if own is None:
         return np.full(len(ids), read_number(numbers, name, allowed))
     if not isinstance(given, pd.Series | Mapping):
