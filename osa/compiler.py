@@ -1,9 +1,12 @@
 """The one way in which `osa` compiles a kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,9 +35,27 @@ def formula(function: Function) -> Function:
     return register_jitable(error_model="numpy", fastmath={"contract"})(function)
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return njit(**options)(function)
+def _compile(function: Function, **options: Any) -> Any:
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _Kernel(function, targetoptions=options)
+
+
+class _Kernel(CPUDispatcher):
+    """What `numba.njit(cache=True)` makes, with a cache that is quicker to open."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        with suppress(RuntimeError):  # Numba found no folder that it may write to.
+            self._cache = _Cache(self.py_func)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Compiled code needs only Numba's runtime.
+
+        The base class first imports all that Numba could compile, SciPy's linear algebra included,
+        which is a third of a small solve. A real compilation still does so for itself.
+        """
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)

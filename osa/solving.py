@@ -15,7 +15,7 @@ from osa.data.numbers import LIMIT, POSITIVE, read_count, read_number
 from osa.problems.problem import Problem, check_problem
 from osa.solution.solution import Solution, Status
 from osa.sweeps.choice import choose_workers
-from osa.sweeps.notice import announce_compiling
+from osa.sweeps.compiling import announce_compiling, clock
 
 _QUIET_SECONDS = 0.5  # a shorter solve shows no bar unless it is asked to
 
@@ -79,7 +79,7 @@ def solve(
             show(gap)
 
         settings = Settings(
-            tol, started + limit, start, workers=workers, report=report, earlier=earlier
+            tol, clock() + limit, start, workers=workers, report=report, earlier=earlier
         )
         if name == "cvxpy":
             from osa.backends.exact import chain

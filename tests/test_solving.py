@@ -76,19 +76,23 @@ def test_a_bar_is_shown_off_a_terminal_only_if_asked_for(capsys):
     assert not shown.out
 
 
-def test_only_a_run_that_compiles_says_so(tmp_path):
-    script = (
-        "import sys, numpy, osa.solving; from osa.sweeps.shortlist import sort_lists;"
-        "osa.solving.announce_compiling(); sort_lists(numpy.zeros((1, 1, 3)));"
-        "assert 'cvxpy' not in sys.modules"
-    )
-    command, environment = (
-        [sys.executable, "-c", script],
-        os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
-    )
+def test_a_run_that_compiles_says_so_and_the_next_loads_no_compiler(tmp_path):
+    script = """
+import sys, time, osa
+from osa.sweeps.compiling import announce_compiling, clock
+announce_compiling()
+osa.PER([[1]], 1, 1)
+started = time.perf_counter() - clock()
+osa.PER(osa.Pairs([1, 0], [0, 0], [5, 6]), 1, 1)
+print(time.perf_counter() - clock() - started > 0.02, "scipy.linalg" in sys.modules)
+"""
+    command = [sys.executable, "-c", script]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (
-        subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
         for _ in range(2)
     )
-    assert first.count("compiling") == 1
-    assert not second
+    assert first.stderr.count("compiling") == 1
+    assert first.stdout.split() == ["True", "True"]  # the time limit's clock stood still
+    assert not second.stderr
+    assert second.stdout.split()[1] == "False"

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import perf_counter
 
 from osa.certificate.record import Certificate, Prices
 from osa.problems.problem import Problem
 from osa.sweeps.allocation import Allocation
+from osa.sweeps.compiling import clock
 from osa.sweeps.workers import Threads, Workers
 
 
@@ -14,7 +14,7 @@ from osa.sweeps.workers import Threads, Workers
 class Settings:
     """How to solve.
 
-    `deadline` is a reading of `time.perf_counter`. `warm_start` is NaN for a new user or item.
+    `deadline` is a reading of `clock`. `warm_start` is NaN for a new user or item.
     `report` is called with the gap whenever a backend learns a new one. `earlier` is the problem
     that `warm_start` solved, for a backend that can reuse its work.
     """
@@ -27,7 +27,7 @@ class Settings:
     earlier: Problem | None = None
 
     def out_of_time(self) -> bool:
-        return perf_counter() >= self.deadline
+        return clock() >= self.deadline
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from osa.cli.console import note
 from osa.files.table import Account, Dialect
 from osa.learning.orders import Orders
 from osa.problems.problem import Problem
-from osa.sweeps.notice import announce_compiling
+from osa.sweeps.compiling import announce_compiling
 
 
 @dataclass(frozen=True, eq=False)

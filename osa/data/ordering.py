@@ -44,7 +44,7 @@ def owners(starts: Positions) -> Positions:
 
 def _plain(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
     """Contiguous and writable, so that each kernel is compiled once."""
-    return np.require(array, dtype, "CW")
+    return np.require(array, dtype, ["C", "W"])
 
 
 def _grouped(group: Positions, member: Positions, value: Floats, n_groups: int) -> Stored:

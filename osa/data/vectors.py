@@ -20,6 +20,7 @@ def read_vector(
     Entries for other ids are ignored. A promise, such as a minimum, must not be dropped in that
     way: give the value that promises nothing as `neutral`, and any other is refused.
     """
+    own: Ids | None
     if isinstance(given, pd.Series) and ids.index.equals(given.index):
         own, numbers = ids, as_numbers(given, name)  # these ids need no second check
     else:

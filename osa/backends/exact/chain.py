@@ -2,7 +2,6 @@
 
 import warnings
 from functools import cached_property
-from time import perf_counter
 from typing import Any
 
 import cvxpy as cp
@@ -14,6 +13,7 @@ from osa.certificate.record import Prices
 from osa.data.errors import InputError, SolverError
 from osa.problems.problem import Problem
 from osa.sweeps.allocation import Allocation
+from osa.sweeps.compiling import clock
 
 # Far tighter than the solvers' defaults, since a limit has to hold to a relative 1e-9.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -125,7 +125,7 @@ def _run(program: cp.Problem | None, solver: str, settings: Settings) -> None:
         return
     options = dict(_OPTIONS[solver])
     if solver in _TIME_LIMIT and np.isfinite(settings.deadline):
-        options[_TIME_LIMIT[solver]] = max(settings.deadline - perf_counter(), 1e-3)
+        options[_TIME_LIMIT[solver]] = max(settings.deadline - clock(), 1e-3)
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # the certificate is the judge of accuracy
