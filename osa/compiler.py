@@ -30,6 +30,11 @@ def bare_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inlined(function: Function) -> Function:
+    """A part of bare kernels, copied into each. A call would pass every array as seven words."""
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
 def formula(function: Function) -> Function:
     """Let kernels call `function`, which stays plain Python for NumPy and for the GPU."""
     return register_jitable(error_model="numpy", fastmath={"contract"})(function)

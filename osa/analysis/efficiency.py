@@ -12,7 +12,7 @@ from osa.economics.welfare import Utilitarian
 from osa.problems.problem import Problem
 from osa.solution.solution import MOST_ROWS
 from osa.solving import solve
-from osa.sweeps.allocation import Allocation
+from osa.sweeps.allocation import Allocation, gathered
 
 _TOL = 1e-7  # of the total surplus; a smaller gap is reported as 0
 _ENOUGH = 1e-4  # a solve that stalls further off than this has not found the gap
@@ -32,17 +32,13 @@ def pareto_gap(problem: Problem, allocation: Allocation, certificate: Certificat
 
 def _by_floors(problem: Any, allocation: Allocation, certificate: Certificate) -> float:
     """It is itself a PIP: utilitarian, with the allocation as its baseline."""
-    blocks, rows = [], 0
-    for block in allocation.blocks():
-        blocks.append(block)
-        if (rows := rows + len(block.user)) > MOST_ROWS:
-            return np.nan
-    user, item, lots = map(np.concatenate, zip(*blocks, strict=True))
+    if (given := gathered(allocation, MOST_ROWS)) is None:
+        return np.nan
     improvement = problem.with_fields(
         welfare=Utilitarian(),
         weights=np.ones(len(problem.users)),
         floor=certificate.user_surplus,
-        baseline=SparsePairs.from_columns(user, item, lots, problem.shop.shape),
+        baseline=SparsePairs.from_columns(*given, problem.shop.shape),
     )
     best = solve(improvement, tol=_TOL)
     return best.objective - certificate.user_surplus.sum() if best.gap <= _ENOUGH else np.nan

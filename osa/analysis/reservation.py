@@ -104,10 +104,10 @@ class _Desk:
         """Each user's `count` offers of the largest bid less the item's price."""
         bids = replace(self.bids, offset=self.bids.offset + item_price)
         ranking = Ranking(bids, SparsePairs.empty(self.shop.shape), np.zeros(0, int), self.lots > 0)
-        users, allocation = np.arange(self.shop.shape[0]), self.solution.answer.allocation
+        users = np.arange(self.shop.shape[0])
         with closing(Threads(self.solution.threads)) as workers:
-            places = ranking.top(allocation, users, count, None, True, workers)
-        return self.offers(places.row, places.item)
+            places = ranking.top(users, count, None, True, workers)
+        return self.offers(users.repeat(places.lengths), places.item)
 
     def scattered(self, k: int) -> SparsePairs:
         """Random offers. Users favour the same items, so the best alone would leave stock idle."""

@@ -17,7 +17,7 @@ from osa.problems.market import Limits
 from osa.problems.tsm import TSM
 from osa.solution.solution import MOST_ROWS, Solution, Status
 from osa.solving import solve
-from osa.sweeps.allocation import Block, Explicit
+from osa.sweeps.allocation import Explicit, gathered
 from osa.sweeps.poisson_item import expected_log
 from osa.sweeps.workers import Threads, Workers
 
@@ -119,22 +119,16 @@ def _candidates(solution: Solution) -> SparsePairs:
             item, user = np.divmod(np.arange(values.size), max(values.shape[0], 1))
             values = SparsePairs.from_columns(user, item, np.zeros(len(user)), values.shape)
         return values.with_values(allocation.at(values.user, values.item))
-    blocks, rows = [Block(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
-    for block in allocation.blocks():
-        blocks.append(block)
-        if (rows := rows + len(block.user)) > MOST_ROWS:
-            raise InputError(
-                f"this allocation has more than {MOST_ROWS:,} pairs, which is too many to round; "
-                "osa.reserve gives whole lots to each user's best items"
-            )
-    user, item, lots = map(np.concatenate, zip(*blocks, strict=True))
-    pairs, baseline = (
-        SparsePairs.from_columns(user, item, lots, values.shape),
-        getattr(problem, "baseline", None),
-    )
-    return (
-        pairs if baseline is None else baseline.with_values(np.zeros(baseline.size)).updated(pairs)
-    )
+    given = gathered(allocation, MOST_ROWS)
+    if given is None:
+        raise InputError(
+            f"this allocation has more than {MOST_ROWS:,} pairs, which is too many to round; "
+            "osa.reserve gives whole lots to each user's best items"
+        )
+    pairs = SparsePairs.from_columns(*given, values.shape)
+    if (baseline := getattr(problem, "baseline", None)) is None:
+        return pairs
+    return baseline.with_values(np.zeros(baseline.size)).updated(pairs)
 
 
 def _winners(units: SparsePairs, gain: Floats, supply: Floats) -> Mask:

@@ -15,9 +15,9 @@ from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.solution.saving import UnsavedWelfare
 from osa.sweeps.allocation import Allocation, Explicit
+from osa.sweeps.bidding import bid_of
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.ranking import Bids
-from osa.sweeps.shortlist import bid_of
 from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Threads
 from osa.sweeps.worth import worth_of_stock
@@ -79,7 +79,7 @@ def serve(problem: PER, answer: Answer, factors: Floats) -> tuple[Floats, Floats
     )
     markup = answer.prices.item / _weight_of_newcomer(problem, answer, a, most)
     with np.errstate(all="ignore"):
-        bid = bid_of(np.nan_to_num(a / (shop.price + markup), nan=0.0), 1.0)
+        bid = bid_of(np.nan_to_num(a / (shop.price + markup), nan=0.0))
     return bid, demand(a, shop.price, markup, most)
 
 

@@ -10,10 +10,10 @@ from osa.problems.tsm import TSM
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.sweeps.allocation import Explicit
+from osa.sweeps.bidding import bid_of
 from osa.sweeps.poisson_item import LN2, demand
 from osa.sweeps.poisson_priced import PoissonPriced
 from osa.sweeps.ranking import Bids
-from osa.sweeps.shortlist import bid_of
 
 
 def user_columns(problem: TSM, answer: Answer) -> dict[str, Floats]:
@@ -38,9 +38,13 @@ def ranking(problem: TSM, answer: Answer) -> Ranking:
     threshold = (shop.cost + answer.prices.item) / LN2
     bids = Bids(shop.coefficients, anything, threshold, np.zeros(n), np.ones(n), np.zeros(m))
     if isinstance(allocation, PoissonPriced):
-        return Ranking(bids, allocation.explicit, allocation.items, shop.supply > 0)
+        return Ranking(bids, allocation.explicit, allocation.items, shop.supply > 0, _demand_at)
     assert isinstance(allocation, Explicit)
     return Ranking(bids, allocation.quantities, np.zeros(0, np.int32), shop.supply > 0)
+
+
+def _demand_at(bid: Floats) -> Floats:
+    return np.where(bid > 0, demand((1 + bid) / LN2), 0.0)
 
 
 def serve(problem: TSM, answer: Answer, factors: Floats) -> tuple[Floats, Floats]:
@@ -50,7 +54,7 @@ def serve(problem: TSM, answer: Answer, factors: Floats) -> tuple[Floats, Floats
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = shop.coefficients.item_factors @ factors / (shop.cost + answer.prices.item)
     ratio[np.isnan(ratio)] = 0
-    return bid_of(ratio * LN2, 1.0), np.minimum(demand(ratio), shop.supply)
+    return bid_of(ratio * LN2), np.minimum(demand(ratio), shop.supply)
 
 
 def explain(problem: TSM, answer: Answer, user: int, item: int) -> Explanation:

@@ -1,103 +1,113 @@
 """Each user's list, in order of quantity, then of bid, then of item."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.allocation import Allocation
+from osa.sweeps.bidding import mark_contenders, offer_given
+from osa.sweeps.product import values_at
 from osa.sweeps.ranking import Bids, Shelf
-from osa.sweeps.shortlist import BID, MINUS_ITEM, SCORE, empty_lists, offer_all, sort_lists
-from osa.sweeps.workers import Workers
+from osa.sweeps.shortlist import LOTS, SCORE, Places, empty_lists, places_of, score_of
+from osa.sweeps.workers import MOST_PAIRS, Workers, split
 
-_STEPS = 2.0**30
-
-
-class Places(NamedTuple):
-    """The places on some lists: the row of the list, the rank from 0, the item and its lots."""
-
-    row: Positions
-    rank: Positions
-    item: Positions
-    quantity: Floats
+_PLACES_AT_ONCE = 1 << 16  # their lists stay in cache
+_FEW_USERS = 16  # a tile's worth, which one thread takes
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """What a family of problems says about the order of a list.
 
-    `stored` holds the explicit quantities, in lots. On the items in `priced`, any other pair's
-    quantity rises with `min(bid, capacity)` and is 0 unless that is positive. A list is only
-    filled up with items that are `in_stock`.
+    `stored` holds the explicit quantities, in lots. On the items in `priced`, any other pair gets
+    its bid in lots, from 0 up to its capacity, or what the rising function `demand` makes of that.
+    A user whose rate is 0 gets nothing that has a slope. A list is only filled up with items that
+    are `in_stock`.
     """
 
     bids: Bids
     stored: SparsePairs
     priced: Positions
     in_stock: Mask
+    demand: Callable[[Floats], Floats] | None = None
 
     def top(
+        self, users: Positions, k: int, excluded: SparsePairs | None, fill: bool, workers: Workers
+    ) -> Places:
+        """The best `k` places of each of `users`. With `fill`, near misses may take a place."""
+        # What the threads share is made before they start.
+        shelves = self._priced_shelf, self._other_shelf if fill else None
+        _ = self._stored_by_user, self._exceptions_by_user
+        users = users.astype(np.int32)
+        excluded = None if excluded is None else excluded.transposed()
+        n, k = len(self.in_stock), min(k, len(self.in_stock))
+        if len(users) <= _FEW_USERS:
+            return self._top(users, k, excluded, fill, *shelves)
+        chunks = split(users, n, np.clip(_PLACES_AT_ONCE * n / max(k, 1), 1, MOST_PAIRS))
+        parts = workers.map(Ranking._top, self, chunks, k, excluded, fill, *shelves)
+        return Places.joined(parts)
+
+    def _top(
         self,
-        allocation: Allocation,
         users: Positions,
         k: int,
         excluded: SparsePairs | None,
         fill: bool,
-        workers: Workers,
+        priced: Shelf | None,
+        other: Shelf | None,
     ) -> Places:
-        """The best `k` places of each of `users`. With `fill`, near misses may take a place."""
         seen = stored = self._stored_by_user.of_items(users)
         if excluded is not None:
-            excluded = excluded.transposed().of_items(users)
+            excluded = excluded.of_items(users)
             seen = stored.updated(excluded)
             stored = stored.where(~excluded.find(stored.user, stored.item)[1])
+        limits = self._exceptions_by_user.of_items(users)
+        limits = limits.updated(seen.with_values(np.zeros(seen.size)))
         longest = np.diff(stored.starts).max(initial=0) + len(self.priced)
-        k = max(min(k, len(self.in_stock) if fill else longest), 1)
-        least = -np.inf if fill else 0.0
-        lists = empty_lists(len(users), k, least)
+        lists = empty_lists(len(users), max(k if fill else min(k, longest), 1), fill)
+        if priced:
+            priced.offer(lists, np.arange(len(users)), users, limits)
+            if self.demand:
+                lists[..., LOTS] = lots = self.demand(lists[..., LOTS])
+                lists[..., SCORE] = score_of(lots)
+        if stored.size:
+            self._offer_stored(lists, users, stored)
+        if other:
+            short = np.flatnonzero(lists[:, 0, LOTS] == 0)
+            other.offer(lists, short, users[short], limits)
+        return places_of(lists)
 
-        row, item = stored.item, stored.user
-        bid = self.bids.of(self.bids.values.at(users[row], item), users[row], item)
-        offer_all(lists, row, item, _blunted(stored.value), bid)
-        if self._priced_shelf:
-            found = self._priced_shelf.best(users, k, least, seen, workers)
-            row, _, item, bid = _places(found)
-            offer_all(lists, row, item, _blunted(allocation.at(users[row], item)), bid)
-        short = np.flatnonzero(lists[:, 0, SCORE] <= 0)
-        if fill and len(short) and self._other_shelf:
-            found = self._other_shelf.best(users[short], k, least, seen.of_items(short), workers)
-            row, _, item, bid = _places(found)
-            offer_all(lists, short[row], item, np.zeros(len(row)), bid)
-        sort_lists(lists)
-        row, rank, item, _ = _places(lists)
-        return Places(row, rank, item, allocation.at(users[row], item))
+    def _offer_stored(self, lists: Floats, users: Positions, stored: SparsePairs) -> None:
+        """A bid costs a product of factors, so only pairs that may take a place get one."""
+        contends = np.empty(stored.size, bool)
+        mark_contenders(stored.starts, stored.value, np.empty(lists.shape[1]), contends)
+        stored = stored.where(contends)
+        row, user, item = stored.item, users.take(stored.item), stored.user
+        bid = self.bids.of(values_at(self.bids.values, user, item), user, item)
+        offer_given(lists, row, item, stored.value, bid)
 
     @cached_property
     def _stored_by_user(self) -> SparsePairs:
-        return self.stored.where(self.stored.value > 0).transposed()
+        given = self.stored.value > 0
+        return (self.stored if given.all() else self.stored.where(given)).transposed()
+
+    @cached_property
+    def _exceptions_by_user(self) -> SparsePairs:
+        return self.bids.capacity.exceptions.transposed()
 
     @cached_property
     def _priced_shelf(self) -> Shelf | None:
-        items = np.sort(self.priced[self.in_stock[self.priced]])
-        return Shelf(self.bids, items, capped=True) if len(items) else None
+        return self._shelf(priced=True)
 
     @cached_property
     def _other_shelf(self) -> Shelf | None:
-        items = np.setdiff1d(np.flatnonzero(self.in_stock), self.priced)
-        return Shelf(self.bids, items, capped=False) if len(items) else None
+        return self._shelf(priced=False)
 
-
-def _blunted(lots: Floats) -> Floats:
-    """Rounded, so that quantities which are at one capacity but for their last digits tie."""
-    fraction, exponent = np.frexp(lots)
-    return np.ldexp(np.rint(fraction * _STEPS) / _STEPS, exponent)
-
-
-def _places(lists: Floats) -> tuple[Positions, Positions, Positions, Floats]:
-    """The row, rank, item and bid of each place that is taken."""
-    row, rank = np.nonzero(lists[..., MINUS_ITEM] <= 0)
-    places = lists[row, rank]
-    return row, rank, -places[:, MINUS_ITEM].astype(np.intp), places[:, BID]
+    def _shelf(self, priced: bool) -> Shelf | None:
+        chosen = np.full(len(self.in_stock), not priced)
+        chosen[self.priced] = priced
+        items = np.flatnonzero(chosen & self.in_stock)
+        return Shelf(self.bids, items, priced) if len(items) else None

@@ -13,16 +13,18 @@ import numpy as np
 import pandas as pd
 
 from osa.backends.answer import Answer
+from osa.compiler import kernel
 from osa.data import archive
 from osa.data.aligning import read_exclusions
 from osa.data.arrays import Floats, Positions
 from osa.data.errors import InputError
 from osa.data.numbers import read_count
+from osa.data.pairs import SparsePairs
 from osa.problems.problem import Problem
 from osa.solution import display, saving, serving
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
-from osa.sweeps.allocation import Block
+from osa.sweeps.allocation import gathered
 from osa.sweeps.workers import Threads
 
 MOST_ROWS = 20_000_000
@@ -112,23 +114,21 @@ class Solution:
     @cached_property
     def allocation(self) -> pd.DataFrame:
         """`user, item, quantity` of each pair that gets something, up to `MOST_ROWS` of them."""
-        blocks, rows = [Block(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
-        for block in self.answer.allocation.blocks():
-            blocks.append(block)
-            rows += len(block.user)
-            if rows > MOST_ROWS:
-                raise InputError(
-                    f"this allocation has more than {MOST_ROWS:,} rows; read it in pieces with "
-                    "iter_allocation(), or take each user's best with recommend(k)"
-                )
-        user, item, lots = map(np.concatenate, zip(*blocks, strict=True))
-        order = np.argsort(user.astype(np.int64) * len(self.problem.items) + item)
-        return self._table(user[order], item[order], lots[order])
+        pairs = gathered(self.answer.allocation, MOST_ROWS)
+        if pairs is None:
+            raise InputError(
+                f"this allocation has more than {MOST_ROWS:,} rows; read it in pieces with "
+                "iter_allocation(), or take each user's best with recommend(k)"
+            )
+        shape = len(self.problem.items), len(self.problem.users)
+        by_user = SparsePairs.from_columns(pairs.item, pairs.user, pairs.quantity, shape)
+        users = self.problem.users.index.repeat(np.diff(by_user.starts))
+        return self._table(users, by_user.user, by_user.value)
 
     def iter_allocation(self) -> Iterator[pd.DataFrame]:
         """The rows of `allocation` in pieces, item by item, however many there are."""
-        for block in self.answer.allocation.blocks():
-            yield self._table(*block)
+        for user, item, lots in self.answer.allocation.blocks():
+            yield self._table(self.problem.users.index.take(user), item, lots.copy())
 
     def recommend(
         self, k: int, *, users: Any = None, exclude: Any = None, fill: bool = False
@@ -150,8 +150,9 @@ class Solution:
             wanted = pd.unique(wanted) if len(wanted) > 1 else wanted
         barred = None if exclude is None else read_exclusions(exclude, problem.users, problem.items)
         with closing(Threads(self.threads)) as workers:
-            places = self._ranking.top(self.answer.allocation, wanted, k, barred, fill, workers)
-        return self._table(wanted[places.row], places.item, places.quantity, rank=places.rank + 1)
+            places = self._ranking.top(wanted, k, barred, fill, workers)
+        owners = problem.users.index.take(wanted).repeat(places.lengths)
+        return self._table(owners, places.item, places.quantity, rank=places.rank)
 
     def recommend_new(
         self, k: int, purchases: Any = (), *, exclude: Any = (), fill: bool = True
@@ -235,11 +236,12 @@ class Solution:
         return self._family.ranking(self.problem, self.answer)
 
     def _table(
-        self, user: Positions | None, item: Positions, lots: Floats, **rank: Positions
+        self, users: pd.Index | None, item: Positions, lots: Floats, **rank: Positions
     ) -> pd.DataFrame:
-        problem = self.problem
-        owner = {} if user is None else {"user": problem.users.index.take(user)}
-        units = _snapped(lots * problem.lot[item])
+        """`lots` is used up."""
+        problem, item = self.problem, item.astype(np.intp, copy=False)
+        owner = {} if users is None else {"user": users}
+        units = _in_units(lots, item, problem.lot)
         taken = {"item": problem.items.index.take(item), "quantity": units}
         columns = owner | rank | taken
         # Indexing the names anew each time would take pandas longer than one user's list does.
@@ -254,8 +256,14 @@ def _header(*names: str) -> pd.Index:
 
 
 def _snapped(units: Floats) -> Floats:
-    """Whole numbers made whole again after their trip through lots."""
-    whole = np.rint(units)
-    return np.where(
-        (whole * (1 - _ROUNDING) <= units) & (units <= whole * (1 + _ROUNDING)), whole, units
-    )
+    return _in_units(np.array(units, float), np.zeros(len(units), np.intp), np.ones(1))
+
+
+@kernel
+def _in_units(lots: Floats, item: Positions, lot: Floats) -> Floats:
+    """Change `lots` in place. Whole numbers are made whole again after their trip through lots."""
+    for k in range(len(lots)):
+        units = lots[k] * lot[item[k]]
+        whole = np.rint(units)
+        lots[k] = whole if abs(units - whole) <= _ROUNDING * whole else units
+    return lots

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 
@@ -32,8 +34,20 @@ class Explicit:
 
     def blocks(self) -> Iterator[Block]:
         pairs = self.quantities
-        given = pairs.value != 0
-        yield Block(pairs.user[given], pairs.item[given], pairs.value[given])
+        if not pairs.value.all():
+            pairs = pairs.where(pairs.value != 0)
+        yield Block(pairs.user, pairs.item, pairs.value)
 
     def at(self, user: Positions, item: Positions) -> Floats:
         return self.quantities.at(user, item)
+
+
+def gathered(allocation: Allocation, most: int) -> Block | None:
+    """All blocks end to end, or None if that is more than `most` pairs."""
+    blocks, count = [Block(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))], 0
+    for user, item, quantity in allocation.blocks():
+        if (count := count + len(user)) > most:
+            return None
+        user, item = user.astype(np.int32, copy=False), item.astype(np.int32, copy=False)
+        blocks.append(Block(user, item, quantity))
+    return Block(*map(np.concatenate, zip(*blocks, strict=True)))

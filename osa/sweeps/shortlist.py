@@ -1,127 +1,123 @@
 """Lists that keep the best `k` items offered to them.
 
-A list is a `(k, 3)` array whose places hold a score, a bid and minus the item, so that the
-better of two places is the greater in dictionary order. It is a heap, worst on top, until sorted.
+A list is a `(k, 4)` array. A place holds a score, a bid, minus the item, and the lots, so that the
+better of two places is the greater in dictionary order. It is a heap, worst on top, until emptied.
 """
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_kernel, inlined
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.compiler import kernel, vector_kernel
-from osa.sweeps.product import Tiles, read_tile
 
-SCORE, BID, MINUS_ITEM = range(3)
+SCORE, BID, MINUS_ITEM, LOTS = range(4)
 
-_LAST_BIT = 1 << 20  # of a miss's ratio, which keeps 32 of its 52
+Place = tuple[float, float, float, float]
 
 
-def bid_of(ratio: Floats, offset: Floats | float) -> Floats:
-    """A miss is rounded, so that equal ones tie in any currency and are not ranked by noise."""
-    rounded = ((ratio.view(np.int64) + _LAST_BIT // 2) & -_LAST_BIT).view(np.float64)
-    return np.where(ratio < offset, np.minimum(rounded, offset), ratio) - offset
+class Places(NamedTuple):
+    """Some lists, end to end: the length of each, and the item and the lots of each place."""
+
+    lengths: Positions
+    item: Positions
+    quantity: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable["Places"]) -> "Places":
+        lengths, item, quantity = zip(*parts, strict=True)
+        # pandas would copy positions of any other type.
+        return cls(
+            np.concatenate(lengths), np.concatenate(item, dtype=np.intp), np.concatenate(quantity)
+        )
+
+    @property
+    def rank(self) -> Positions:
+        """Of each place, from 1."""
+        steps, lengths = np.ones(len(self.item), np.int64), self.lengths[self.lengths > 0][:-1]
+        steps[np.cumsum(lengths)] -= lengths
+        return np.cumsum(steps, out=steps)
 
 
-def empty_lists(count: int, k: int, least: float) -> Floats:
-    """Lists that take any score above `least`. An empty place has the item -1."""
-    return np.full((count, k, 3), [least, np.inf, 1.0])
+def empty_lists(count: int, k: int, fill: bool) -> Floats:
+    """Lists that take any pair that gets something, and with `fill` any other too."""
+    empty = np.tile([0.0, -np.inf if fill else np.inf, -np.inf, 0.0], k)
+    return np.tile(empty, count).reshape(count, k, 4)
 
 
-def offer_all(lists: Floats, row: Positions, item: Positions, score: Floats, bid: Floats) -> None:
-    """Offer each item to the list in its row."""
-    row, item = row.astype(np.int32), item.astype(np.int32)
-    _offer_each(lists, row, item, np.ascontiguousarray(score), np.ascontiguousarray(bid))
+def places_of(lists: Floats) -> Places:
+    """Each list in order, best first. `lists` is used up."""
+    count, k = lists.shape[:2]
+    places = Places(np.empty(count, np.int32), np.empty(count * k, np.int32), np.empty(count * k))
+    taken = _empty_out(lists, places)
+    return Places(places.lengths, places.item[:taken].copy(), places.quantity[:taken].copy())
 
 
-@kernel
-def sort_lists(lists: Floats) -> None:
-    """Turn each heap into a list, best first."""
-    for heap in lists:
-        for last in range(len(heap) - 1, 0, -1):
-            place = _place(heap, last)
-            heap[last, 0], heap[last, 1], heap[last, 2] = _place(heap, 0)
-            _replace_worst(heap, last, place)
+@inlined
+def rounded(number: Any, last_bit: int) -> Any:
+    """A float, or each of an array, with its bits below `last_bit` rounded away."""
+    bits = (np.float64(number).view(np.int64) + last_bit // 2) & -last_bit
+    return np.int64(bits).view(np.float64)
 
 
-@kernel
-def _offer_each(lists: Floats, row: Positions, item: Positions, score: Floats, bid: Floats) -> None:
-    for pair in range(len(row)):
-        heap, place = lists[row[pair]], (score[pair], bid[pair], -float(item[pair]))
-        if _beats(place, heap, 0):
-            _replace_worst(heap, len(heap), place)
+@inlined
+def score_of(lots: Any) -> Any:
+    """Quantities that are at one capacity but for their last digits get the same score."""
+    return rounded(lots, 1 << 23)
 
 
-@vector_kernel
-def offer_tiles(
-    tiles: Tiles,
-    terms: Floats,
-    rate: Floats,
-    starts: Positions,
-    limited: Positions,
-    limit: Floats,
-    tile: Floats,
-    lists: Floats,
-) -> None:
-    """Here the users of `tiles` are the shelf's items, and its items are the users."""
-    height, width = tile.shape
-    next_limit = starts[: len(lists)].copy()
-    for left in range(0, tiles.n_users, width):
-        base, slope, offset = terms[0, left:], terms[1, left:], terms[2, left:]
-        count = min(width, tiles.n_users - left)
-        for top in range(0, len(lists), height):
-            read_tile(tiles, top, left, tile)
-            for i in range(top, min(top + height, len(lists))):
-                # Few rows hold a better bid, and counting them needs no division or branch.
-                better, worst, own = 0, lists[i, 0, 0], rate[i]
-                for j in range(count):
-                    better += tile[i - top, j] > (worst + offset[j]) * (base[j] + slope[j] * own)
-                for j in range(count):
-                    if not better:
-                        break
-                    value, cost = tile[i - top, j], base[j] + slope[j] * own
-                    if not value > (worst + offset[j]) * cost:
-                        continue
-                    better -= 1
-                    capacity, item = terms[3, left + j], left + j
-                    while next_limit[i] < starts[i + 1] and limited[next_limit[i]] <= item:
-                        if limited[next_limit[i]] == item:
-                            capacity = limit[next_limit[i]]
-                        next_limit[i] += 1
-                    bid = _bid_of(value / cost, offset[j])
-                    place = min(bid, capacity), bid, -float(item)
-                    if capacity > 0 and _beats(place, lists[i], 0):
-                        _replace_worst(lists[i], lists.shape[1], place)
+@inlined
+def offer(lists: Floats, row: int, item: int, lots: float, bid: float) -> None:
+    """Put the item on the list in `row`, if it beats the worst that is there."""
+    place = score_of(lots), bid, -float(item), lots
+    if _beats(place, _place(lists, row, 0)):
+        _replace_worst(lists, row, lists.shape[1], place)
 
 
-@kernel
-def _bid_of(ratio: float, offset: float) -> float:
-    """`bid_of` for one pair."""
-    if ratio < offset:
-        bits = (np.float64(ratio).view(np.int64) + _LAST_BIT // 2) & -_LAST_BIT
-        ratio = min(np.int64(bits).view(np.float64), offset)
-    return ratio - offset
+@bare_kernel
+def _empty_out(lists: Floats, places: Places) -> int:
+    taken = 0
+    for row in range(len(lists)):
+        length = 0
+        for node in range(lists.shape[1]):
+            length += lists[row, node, MINUS_ITEM] > -np.inf
+        for last in range(lists.shape[1] - 1 if length else -1, -1, -1):
+            if last < length:
+                _, _, minus_item, lots = _place(lists, row, 0)
+                places.item[taken + last], places.quantity[taken + last] = -minus_item, lots
+            _replace_worst(lists, row, last, _place(lists, row, last))
+        places.lengths[row] = length
+        taken += length
+    return taken
 
 
-@kernel
-def _place(heap: Floats, node: int) -> tuple[float, float, float]:
-    return heap[node, 0], heap[node, 1], heap[node, 2]
+@inlined
+def _place(lists: Floats, row: int, node: int) -> Place:
+    return lists[row, node, 0], lists[row, node, 1], lists[row, node, 2], lists[row, node, 3]
 
 
-@kernel
-def _beats(place: tuple[float, float, float], heap: Floats, node: int) -> bool:
-    if place[0] != heap[node, 0]:
-        return place[0] > heap[node, 0]
-    return place[1] > heap[node, 1] or (place[1] == heap[node, 1] and place[2] > heap[node, 2])
+@inlined
+def _put(lists: Floats, row: int, node: int, place: Place) -> None:
+    lists[row, node, 0], lists[row, node, 1], lists[row, node, 2], lists[row, node, 3] = place
 
 
-@kernel
-def _replace_worst(heap: Floats, size: int, place: tuple[float, float, float]) -> None:
+@inlined
+def _beats(a: Place, b: Place) -> bool:
+    if a[0] != b[0]:
+        return a[0] > b[0]
+    return a[1] > b[1] or (a[1] == b[1] and a[2] > b[2])
+
+
+@inlined
+def _replace_worst(lists: Floats, row: int, size: int, place: Place) -> None:
     node = 0
     while 2 * node + 1 < size:
         child = 2 * node + 1
-        if child + 1 < size and _beats(_place(heap, child), heap, child + 1):
-            child += 1
-        if not _beats(place, heap, child):
+        child += _beats(_place(lists, row, child), _place(lists, row, min(child + 1, size - 1)))
+        worse = _place(lists, row, child)
+        if not _beats(place, worse):
             break
-        heap[node, 0], heap[node, 1], heap[node, 2] = _place(heap, child)
+        _put(lists, row, node, worse)
         node = child
-    heap[node, 0], heap[node, 1], heap[node, 2] = place
+    _put(lists, row, node, place)

@@ -1,5 +1,7 @@
 """Lists against a plain sort of the whole matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,9 @@ from scipy import sparse
 
 import osa
 from benchmarks.markets import shop
+from osa.certificate.record import Prices
+from osa.data.pairs import SparsePairs
+from osa.sweeps.priced import Priced
 
 
 def matrix_of(solution, shape):
@@ -80,6 +85,35 @@ def test_an_item_is_ranked_by_what_there_is_of_it():
 def test_ties_go_to_the_keener_bid_and_then_to_the_first_item():
     solution = osa.solve(osa.PER([[5, 9, 9, 7, 1.5]], 1, 9, pair_capacity=1))
     assert solution.recommend(4).item.tolist() == [1, 2, 3, 0]
+
+
+def priced_by_hand(problem, weight, shadow_price, items):
+    """A solution in which each user takes their demand for `items`, and nothing else."""
+    solution, prices = osa.solve(problem), Prices(np.array(weight), np.array(shadow_price))
+    nothing = SparsePairs.empty(problem.shop.shape)
+    allocation = Priced(problem.shop, prices.user, prices.item, np.array(items), nothing)
+    return replace(solution, answer=replace(solution.answer, allocation=allocation, prices=prices))
+
+
+def test_a_user_with_no_weight_is_listed_what_they_get_before_what_they_would_like():
+    solution = priced_by_hand(osa.PER([[9, 2], [9, 2]], 1, 9), [1.0, 0.0], [2.0, 0.0], [0, 1])
+    assert solution.recommend(1).to_numpy().tolist() == [[0, 1, 0, 2], [1, 1, 1, 1]]
+    assert solution.recommend(2, users=1, fill=True).quantity.tolist() == [1, 0]
+
+
+def test_equal_misses_come_in_the_order_of_the_items_however_they_are_allocated():
+    solution = priced_by_hand(osa.PER([[0.7] * 4], 1, 9), [1.0], [0.0] * 4, [2, 3])
+    assert solution.recommend(2, fill=True).item.tolist() == [0, 1]
+
+
+def test_the_lists_of_many_users_are_those_of_each_alone():
+    market = shop(9_000, 40)
+    solution = osa.solve(osa.TSM(osa.Factors(*market[:2]), market.price, market.supply))
+    lists, some = solution.recommend(20), np.arange(8_999, 0, -700)
+    assert len(lists) == len(solution.allocation.groupby("user").head(20))
+    assert solution.recommend(20, users=some[::-1]).equals(
+        lists[lists.user.isin(some)].reset_index(drop=True)
+    )
 
 
 def test_a_matching_is_filled_with_the_pairs_nearest_to_their_prices():
