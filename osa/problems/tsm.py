@@ -42,9 +42,7 @@ class PoissonShop:
 
     def coefficients_at(self, user: Positions, item: Positions) -> Floats:
         values = self.coefficients.at(user, item)
-        place, pulled = self.observed.find(user, item)
-        values[pulled] = self.observed_coefficients[place[pulled]]
-        return values
+        return self.observed.with_values(self.observed_coefficients).at(user, item, values)
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)

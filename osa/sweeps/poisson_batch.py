@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_kernel, vector_kernel
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.compiler import kernel, vector_kernel
+from osa.sweeps.bits import GROUP, lowest_bit
 from osa.sweeps.poisson_item import LN2, Pulled, clearing_cost, fill_demand, fill_expected_log
 
 _LANES = 256
-_RUN = 64
 THINNEST = 1e-5  # below this, rounding in a coefficient would show in the item's total
 
 
@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
         return cls(np.empty(_LANES), np.empty(count, np.int32), *np.empty((3, count)))
 
 
-@kernel
+@bare_kernel
 def clear_batch(
     batch: Batch,
     terms: tuple[Floats, ...],
@@ -61,8 +61,14 @@ def clear_batch(
         guess, searching, exact = cost[j] + markup[j], slack > 0 and supply[j] < np.inf, True
         low = high = cost[j] if slack > 0 else guess
         if searching:
-            low, high = _bracket(row, pulled, supply[j], low, scratch.peaks)
+            # The best of each lane hold most buyers of a scarce item, and rule out nearly all else.
+            peaks = scratch.peaks[: len(row)]
+            high = max(high, _peaks(row, peaks) * LN2)
+            low = _oversold_cost(peaks, supply[j], low)
         count = _gather(row, low / LN2, scratch.place, scratch.a)
+        if searching and count < 0:
+            low = _oversold_cost(row, supply[j], low)
+            count = _gather(row, low / LN2, scratch.place, scratch.a)
         a = row if count < 0 else scratch.a[:count]
         if searching:
             low, exact = clearing_cost(a, pulled, supply[j], low, high, guess, slack)
@@ -91,50 +97,55 @@ def clear_batch(
     return stored
 
 
-@kernel
-def _bracket(
-    row: Floats, pulled: Pulled, supply: float, cost: float, peaks: Floats
-) -> tuple[float, float]:
-    """Costs below and above the one that clears the item.
-
-    Fewer users pay less. The best of each lane hold most buyers of a scarce item, so the cost at
-    which they alone clear it rules out nearly everyone else.
-    """
-    peaks = peaks[: min(len(row), _LANES)]
+@vector_kernel
+def _peaks(row: Floats, peaks: Floats) -> float:
+    """Fill in the best coefficient of each lane, and return the best of all."""
     for i in range(len(peaks)):
         peaks[i] = row[i]
-    for first in range(_LANES, len(row), _LANES):
+    for first in range(len(peaks), len(row), _LANES):
         part = row[first : first + _LANES]
         for i in range(len(part)):
             peaks[i] = max(peaks[i], part[i])
     best = 0.0
     for peak in peaks:
         best = max(best, peak)
-    # At `low`, unless that is the bare cost, the keenest user alone wants more than there is.
-    low, high = max(cost, best / (1.1 * supply + 3)), max(cost, best * LN2)
-    for k in range(len(pulled.a)):
-        high = max(high, pulled.a[k] * LN2 + 2 * pulled.eta * pulled.observed[k])
-    high *= 1 + 1e-9
-    if len(row) > _LANES:
-        near = clearing_cost(peaks, pulled, 1.1 * supply, low, high, low, 0.05)[0]
-        low = max(low, near * (1 - 1e-9))  # or rounding could leave out a buyer at the margin
-    return low, high
+    return best
 
 
 @vector_kernel
+def _oversold_cost(a: Floats, supply: float, cost: float) -> float:
+    """A cost near the clearing one at which `a` want more than the supply, or else `cost`.
+
+    A user takes at least `a / cost - 1 / ln 2`, and for any set of users that has a simple root.
+    """
+    keen = 2 * len(a)
+    while True:
+        total, count, threshold = 0.0, 0, cost / LN2
+        for i in range(len(a)):
+            total += a[i] if a[i] > threshold else 0.0
+            count += a[i] > threshold
+        if count:
+            cost = max(cost, total / (supply + count / LN2) * (1 - 1e-8))
+        if count >= 0.7 * keen:
+            return cost
+        keen = count
+
+
+@bare_kernel
 def _gather(row: Floats, threshold: float, place: Positions, a: Floats) -> int:
     """Copy out the coefficients above `threshold` and count them, or give -1 if they are many."""
-    count, most = 0, _LANES + len(row) // 8
-    for first in range(0, len(row), _RUN):
-        run, above = row[first : first + _RUN], False
+    count = 0
+    for first in range(0, len(row), GROUP):
+        run, above = row[first : first + GROUP], 0
         for i in range(len(run)):
-            above |= run[i] > threshold
-        if above:
-            for i in range(len(run)):
-                place[count], a[count] = first + i, run[i]
-                count += run[i] > threshold
-            if count > most:
-                return -1
+            above |= int(run[i] > threshold) << i
+        while above:
+            i = lowest_bit(above)
+            above &= above - 1
+            place[count], a[count] = first + i, run[i]
+            count += 1
+        if count > _LANES + max(len(row) // 8, first // 3):
+            return -1
     return count
 
 

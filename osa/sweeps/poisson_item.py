@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_kernel, kernel, vector_kernel
 from osa.data.arrays import Floats
 from osa.economics import poisson
 from osa.sweeps.clearing import MOST_STEPS, UNTRIED, next_price
-from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.logarithm import log1p
 
 LN2 = float(np.log(2))
@@ -89,14 +89,18 @@ def _total_demand(a: Floats, cost: float) -> tuple[float, float]:
     return total, fall * inverse * inverse
 
 
-@kernel
+@bare_kernel
 def clearing_cost(
     a: Floats, pulled: Pulled, supply: float, low: float, high: float, start: float, slack: float
 ) -> tuple[float, bool]:
     """The least cost from `low` up at which demand is within `slack` below supply.
 
-    Nobody buys at `high`. If no float is that exact, the result is false, and demand is just above.
+    None of `a` buy above `high`. If no float is that exact, the result is false, and demand is just
+    above.
     """
+    for k in range(len(pulled.a)):
+        high = max(high, pulled.a[k] * LN2 + 2 * pulled.eta * pulled.observed[k])
+    high *= 1 + 1e-9
     cost, oversold = min(max(start, low), high), UNTRIED
     for _ in range(MOST_STEPS):
         total, fall = _total_demand(a, cost) if cost > 0 else (0.0, 0.0)

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.tsm import PoissonShop
-from osa.sweeps.allocation import Block
+from osa.sweeps.allocation import Block, Explicit
+from osa.sweeps.poisson import sweep_chunk
 from osa.sweeps.poisson_item import Pulled, demand, fill_pulled_demand
 
 _PAIRS_PER_BLOCK = 1 << 20
+_LEAST_ITEMS = 8  # in a block, to repay reading all the users' factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,30 +31,23 @@ class PoissonPriced:
 
     def blocks(self) -> Iterator[Block]:
         shop, explicit = self.shop, self.explicit
-        given = (explicit.value > 0) & ~np.isin(explicit.item, self.items)
-        yield Block(explicit.user[given], explicit.item[given], explicit.value[given])
-        step = max(_PAIRS_PER_BLOCK * shop.shape[1] // max(shop.coefficients.size, 1), 1)
+        yield from Explicit(explicit.where(~self._is_priced[explicit.item])).blocks()
+        step = _PAIRS_PER_BLOCK * shop.shape[1] // max(shop.coefficients.size, 1) + _LEAST_ITEMS
         for first in range(0, len(self.items), step):
-            yield self._block(self.items[first : first + step])
+            items = self.items[first : first + step]
+            taken = sweep_chunk(shop, items, self.markup, 0.0, few=shop.shape[0]).stored
+            for user, row, mean in Explicit(taken.updated(explicit.of_items(items))).blocks():
+                yield Block(user, items[row], mean)
 
     def at(self, user: Positions, item: Positions) -> Floats:
-        priced, mean = np.isin(item, self.items), np.zeros(len(user))
-        cost = (self.shop.cost + self.markup)[item[priced]]
+        priced, mean = self._is_priced[item], np.zeros(len(user))
+        cost = self.shop.cost[item[priced]] + self.markup[item[priced]]
         mean[priced] = demand(self.shop.coefficients.at(user[priced], item[priced]) / cost)
         return self.explicit.at(user, item, mean)
 
-    def _block(self, items: Positions) -> Block:
-        values, own = self.shop.coefficients, self.explicit.of_items(items)
-        cost = (self.shop.cost + self.markup)[items]
-        if isinstance(values, SparsePairs):
-            part = values.of_items(items)
-            mean = own.at(part.user, part.item, demand(part.value / cost[part.item]))
-            given = mean > 0
-            return Block(part.user[given], items[part.item[given]], mean[given])
-        mean = demand(values.block(items) / cost[:, None])
-        mean[own.item, own.user] = own.value
-        row, user = np.nonzero(mean)
-        return Block(user.astype(np.int32), items[row], mean[row, user])
+    @cached_property
+    def _is_priced(self) -> Mask:
+        return np.bincount(self.items, minlength=self.shop.shape[1]) > 0
 
 
 def pulled_means(shop: PoissonShop, markup: Floats) -> Floats:
