@@ -15,13 +15,14 @@ from osa.economics.goal import Goal, goal_of
 from osa.economics.logarithmic import surplus
 from osa.problems.per import PER
 from osa.problems.shop import Shop
-from osa.sweeps.allocation import Allocation
+from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.streaming import stream_chunk
 from osa.sweeps.utopia import listed, utopia_of
 from osa.sweeps.workers import Workers
 
 _ROUNDING = 1e-14
+_MOST_READ = 1 << 22  # priced pairs that are read one by one, with none of the solver's kernels
 
 
 class Totals(NamedTuple):
@@ -46,7 +47,11 @@ def goal_for(problem: PER, workers: Workers) -> Goal:
 def certify(problem: PER, allocation: Allocation, prices: Prices, workers: Workers) -> Certificate:
     """Check any allocation against the bound that any prices prove."""
     goal, contested = goal_for(problem, workers), utopia_of(problem.shop, workers).contested
-    totals = totals_of(problem.shop, allocation, contested, goal.sure)
+    shop = problem.shop
+    if isinstance(allocation, Priced) and allocation.shop is shop and _is_vast(allocation):
+        totals = _streamed_totals(allocation, contested, goal.sure, workers)
+    else:
+        totals = totals_of(shop, allocation, contested, goal.sure)
     bound = bound_at(problem, goal, prices, workers)
     return conclude(problem, goal, totals, bound, blurred=goal.sure)
 
@@ -56,9 +61,9 @@ def bound_at(problem: PER, goal: Goal, prices: Prices, workers: Workers) -> floa
     shop = problem.shop
     items = np.flatnonzero(utopia_of(shop, workers).contested)
     weight, shadow_price = np.fmax(prices.user, 0), np.fmax(prices.item, 0)
-    gain, sold = _demand_at(shop, items, weight, shadow_price, workers)
-    unsold = float(shadow_price[items] @ (shop.supply[items] - sold))
-    return safe_bound(problem, goal, weight, gain, unsold)
+    free = _demand_at(shop, items, weight, shadow_price, workers)
+    unsold = float(shadow_price[items] @ (shop.supply[items] - free.allocated[items]))
+    return safe_bound(problem, goal, weight, free.surplus, unsold)
 
 
 def safe_bound(problem: PER, goal: Goal, weight: Floats, gain: Floats, unsold: float) -> float:
@@ -120,19 +125,40 @@ def gap_of(goal: Goal, surplus: Floats, bound: float, blurred: Floats | float = 
     return relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
 
 
+def _is_vast(allocation: Priced) -> bool:
+    shop = allocation.shop
+    return len(allocation.items) * shop.shape[0] > _MOST_READ and listed(shop) is None
+
+
+def _streamed_totals(allocation: Priced, contested: Mask, sure: Floats, workers: Workers) -> Totals:
+    """`totals_of`, with the priced items summed in a sweep. Demand breaks no pair's limit."""
+    shop, priced = allocation.shop, allocation.items
+    stored = totals_of(shop, Explicit(allocation.explicit), contested, np.zeros(len(sure)))
+    fought, other = (
+        _demand_at(shop, items, allocation.weight, allocation.shadow_price, workers)
+        for items in (priced[contested[priced]], priced[~contested[priced]])
+    )
+    return Totals(
+        stored.surplus + fought.surplus + (other.surplus - sure),
+        stored.user_quantity + fought.user_quantity + other.user_quantity,
+        stored.allocated + fought.allocated + other.allocated,
+        stored.violation,
+        stored.surplus + fought.surplus + other.surplus,
+    )
+
+
 def _demand_at(
     shop: Shop, items: Positions, weight: Floats, shadow_price: Floats, workers: Workers
-) -> tuple[Floats, Floats]:
-    """Each user's surplus, and the sales of each of `items`, if everybody buys freely."""
-    gain = np.zeros(shop.shape[0])
+) -> Totals:
+    """What users take of `items` if everybody buys freely, with all surplus counted."""
+    (gain, quantity), sold = np.zeros((2, shop.shape[0])), np.zeros(shop.shape[1])
     if listed(shop) is not None:
         free = Priced(shop, weight, shadow_price, items, SparsePairs.empty(shop.shape))
-        totals = totals_of(shop, free, np.ones(shop.shape[1], bool), gain)
-        return totals.surplus, totals.allocated[items]
-    sold, chunks = np.zeros(shop.shape[1]), workers.split(items, len(gain))
-    options = inverse(weight), shadow_price, False, False
+        return totals_of(shop, free, np.ones(shop.shape[1], bool), gain)
+    chunks, options = workers.split(items, len(gain)), (inverse(weight), shadow_price, False, False)
     streams = workers.map(stream_chunk, workers.share(shop), chunks, *options)
     for chunk, stream in zip(chunks, streams, strict=True):
         gain += stream.surplus
+        quantity += stream.quantity
         sold[chunk] = stream.sold
-    return gain, sold[items]
+    return Totals(gain, quantity, sold)

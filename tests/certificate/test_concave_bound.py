@@ -5,9 +5,12 @@ import pytest
 
 import osa
 from benchmarks.exact import WELFARE, random_market
+from benchmarks.markets import shop
 from osa.analysis.verification import certify
 from osa.certificate.record import Prices
+from osa.data.pairs import SparsePairs
 from osa.sweeps import utopia
+from osa.sweeps.priced import Priced
 
 
 @pytest.mark.parametrize("most_listed", [0, 1600], ids=["swept", "listed"])
@@ -48,3 +51,21 @@ def test_the_bound_is_the_lagrangian():
     bound = certify(problem, solution.answer.allocation, Prices(weight, shadow_price)).bound
     assert bound == pytest.approx(-expected, rel=1e-12)
     assert 0 < bound < solution.objective
+
+
+def test_a_vast_allocation_is_summed_as_its_pairs_would_be(monkeypatch):
+    market, rng = shop(300, 40, "ample"), np.random.default_rng(0)
+    lot, barred = rng.choice([1, 3], 40), rng.random((300, 40)) < 0.1
+    utility = osa.LogUtility(osa.Factors(*market[:2]), lot)
+    terms = market.price / lot, market.supply * lot
+    problem = osa.PER(utility, *terms, pair_capacity=9, exclude=barred)
+    prices = Prices(rng.uniform(0.5, 2, 300), market.price * rng.uniform(0, 0.2, 40))
+    stored = SparsePairs.from_columns(np.arange(3), np.arange(3), np.ones(3), (300, 40))
+    allocation = Priced(problem.shop, prices.user, prices.item, np.arange(3, 40), stored)
+    read = certify(problem, allocation, prices)
+    monkeypatch.setattr("osa.certificate.concave._MOST_READ", 0)
+    monkeypatch.delattr(Priced, "blocks")
+    swept = certify(problem, allocation, prices)
+    assert read.violation > 0
+    for name, value in vars(read).items():
+        assert getattr(swept, name) == pytest.approx(value, rel=1e-11), name
