@@ -11,6 +11,7 @@ from osa.analysis.verification import certify, read_allocation
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
 from osa.problems.problem import Problem, check_problem
+from osa.solution.solution import Solution
 
 _SAME = 1e-9  # of a user's surplus
 
@@ -47,14 +48,17 @@ def compare(problem: Problem, a: Any, b: Any) -> Comparison:
     allocations = {"a": read_allocation(problem, a, "a"), "b": read_allocation(problem, b, "b")}
     unpriced = Prices(np.zeros(len(problem.users)), np.zeros(len(problem.items)))
     rows, surplus = {}, {}
-    for name, allocation in allocations.items():
+    for (name, allocation), given in zip(allocations.items(), (a, b), strict=True):
+        own = isinstance(given, Solution) and given.answer.allocation is allocation
         found = certify(problem, allocation, unpriced)
         surplus[name] = found.user_surplus
         rows[name] = {
             "feasible": bool(found.feasible),
             "objective": found.objective,
             "surplus": found.user_surplus.sum(),
-            "pareto_gap": pareto_gap(problem, allocation, found),
+            "pareto_gap": pareto_gap(
+                problem, allocation, found, given.answer.prices if own else None
+            ),
             "share_with_nothing": np.mean(found.user_quantity <= 0) if len(problem.users) else 0.0,
             "gini": gini(found.user_surplus),
         }

@@ -64,3 +64,15 @@ def test_a_pareto_gap_counts_sales_that_are_not_worth_their_cost():
     # Dropping the sale hurts the producer, and moving it hurts the other user.
     problem = osa.TSM([[0.5], [0.4]], cost=1, price=2)
     assert_allclose(osa.compare(problem, [[1], [0]], [[0], [0]]).table.pareto_gap, 0, atol=1e-6)
+
+
+def test_a_solution_s_prices_prove_it_efficient_only_if_it_is(monkeypatch):
+    market = shop(40, 30, "ample")
+    terms = osa.Factors(*market[:2]), market.price
+    problem = osa.PER(*terms, market.supply, welfare="nash")
+    best, wasteful = osa.solve(problem), osa.solve(osa.PER(*terms, market.supply / 2))
+    gaps = osa.compare(problem, wasteful, wasteful.allocation).table.pareto_gap
+    assert gaps["a"] == pytest.approx(gaps["b"]) and gaps["a"] > 0
+    monkeypatch.setattr("osa.analysis.efficiency.MOST_ROWS", 0)  # too many for a solve
+    gaps = osa.compare(problem, best, wasteful).table.pareto_gap
+    assert gaps["a"] == 0 and np.isnan(gaps["b"])
