@@ -103,8 +103,7 @@ class _Desk:
     def best(self, count: int, item_price: Floats) -> SparsePairs:
         """Each user's `count` offers of the largest bid less the item's price."""
         bids = replace(self.bids, offset=self.bids.offset + item_price)
-        ranking = Ranking(bids, SparsePairs.empty(self.shop.shape), np.zeros(0, int), self.lots > 0)
-        users = np.arange(self.shop.shape[0])
+        ranking, users = Ranking.of_bids(bids, self.lots > 0), np.arange(self.shop.shape[0])
         with closing(Threads(self.solution.threads)) as workers:
             places = ranking.top(users, count, None, True, workers)
         return self.offers(users.repeat(places.lengths), places.item)

@@ -68,11 +68,12 @@ def _rows(
     train = clean(split.train)
     purchases = _new_purchases(train, split.test)
     users = purchases["user"].unique()
-    judge = _fitted(judge, split.train)
+    recipe, judge = judge, _fitted(judge, split.train)
     if not isinstance(judge, Model):
         raise InputError(f"judge must be a model from osa.fit, not a {type(judge).__name__}")
     for name, model in models.items():
-        lists = top_lists(_fitted(model, split.train), train, max(lengths))
+        fitted = judge if model is recipe else _fitted(model, split.train)
+        lists = top_lists(fitted, train, max(lengths))
         lists = lists[lists["user"].isin(users)]
         worth = _worth(lists, judge, cost_share)
         for n in lengths:

@@ -1,5 +1,6 @@
 """Top-k lists from anything that scores pairs."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,13 +12,19 @@ from osa.data.errors import InputError
 from osa.data.forms import Factors, Matrix, Pairs
 from osa.data.ids import Ids
 from osa.data.numbers import POSITIVE, as_numbers, read_count
-from osa.data.pairs import PairValues, SparsePairs
+from osa.data.pairs import DensePairs, PairCapacity, PairValues, SparsePairs
 from osa.data.reading import read_pairs
 from osa.data.vectors import read_vector
+from osa.learning.model import Model
 from osa.learning.orders import Orders, clean
+from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
+from osa.sweeps.product import values_at
+from osa.sweeps.ranking import Bids
+from osa.sweeps.shortlist import Places
+from osa.sweeps.workers import Threads, Workers
 
-_PAIRS_PER_BLOCK = 1 << 19
+_PAIRS_PER_BLOCK = 1 << 20
 
 
 class Scorer(Protocol):
@@ -59,18 +66,16 @@ def top_lists(model: Any, orders: pd.DataFrame | Orders, k: int) -> pd.DataFrame
     if isinstance(model, Solution):
         return model.recommend(k, exclude=orders.table(), fill=True)
     model = _scorer(model, orders)
-    size = max(1, _PAIRS_PER_BLOCK // len(orders.items))
-    users = np.arange(len(orders.users))
-    blocks = [_best(model, orders, users[at : at + size], k) for at in range(0, len(users), size)]
-    user, rank, item, score = map(np.concatenate, zip(*blocks, strict=True))
+    with closing(Threads()) as workers:
+        find = _best_of_values if isinstance(model, Model | Scores) else _best_of_any
+        (lengths, item, score) = places = find(model, orders, k, workers)
     if getattr(model, "lot", None) is None:
         quantity = orders.lot[item]
     else:
         lot = read_vector(model.lot, "the model's lot", Ids("item", orders.items), POSITIVE)
         quantity = np.maximum(score, 0) * lot[item]
-    return pd.DataFrame(
-        {"user": orders.users[user], "rank": rank, "item": orders.items[item], "quantity": quantity}
-    )
+    user, item = orders.users.repeat(lengths), orders.items[item]
+    return pd.DataFrame({"user": user, "rank": places.rank, "item": item, "quantity": quantity})
 
 
 def _scorer(model: Any, orders: Orders) -> Scorer:
@@ -92,10 +97,44 @@ def _scorer(model: Any, orders: Orders) -> Scorer:
     )
 
 
-def _best(
-    model: Scorer, orders: Orders, users: Positions, k: int
-) -> tuple[Positions, Positions, Positions, Floats]:
-    """The user, rank, item and score of each place on the lists of `users`."""
+def _best_of_values(model: Any, orders: Orders, k: int, workers: Workers) -> Places:
+    """The lists of a `Model` or of `Scores`, whose matrix is never formed, with their scores."""
+    if isinstance(model, Model):
+        user = Ids("user", model.orders.users).locate(orders.users, "users")
+        item = Ids("item", model.orders.items).locate(orders.items, "items")
+        values, origin = model.factors, 1
+    else:
+        user, item = model.users.find(orders.users), model.items.find(orders.items)
+        values, origin = model.values, 0
+    rows, columns = np.flatnonzero(user >= 0), np.flatnonzero(item >= 0)
+    values = values.take(user[rows], item[columns])
+    found, lengths = (
+        _best(values, orders.bought.take(rows, columns), k, workers),
+        np.zeros_like(user),
+    )
+    lengths[rows] = found.lengths
+    return Places(lengths, columns[found.item], found.quantity - origin)
+
+
+def _best_of_any(model: Scorer, orders: Orders, k: int, workers: Workers) -> Places:
+    """The same for any scorer, which is asked for a block of users at a time."""
+    size, parts = max(1, _PAIRS_PER_BLOCK // len(orders.items)), []
+    for first in range(0, len(orders.users), size):
+        users = np.arange(len(orders.users))[first : first + size]
+        values = DensePairs(np.ascontiguousarray(_scores(model, orders, users).T))
+        parts.append(_best(values, orders.by_user.of_items(users).transposed(), k, workers))
+    return Places.joined(parts)
+
+
+def _best(values: PairValues, bought: SparsePairs, k: int, workers: Workers) -> Places:
+    m, n = values.shape
+    unbought = PairCapacity(np.full(n, np.inf), bought.with_values(np.zeros(bought.size)))
+    ranking, users = Ranking.of_bids(Bids.plain(values, unbought), np.ones(n, bool)), np.arange(m)
+    lengths, item, _ = ranking.top(users, k, None, True, workers)
+    return Places(lengths, item, values_at(values, users.repeat(lengths), item))
+
+
+def _scores(model: Scorer, orders: Orders, users: Positions) -> Floats:
     scores = as_numbers(model.score(orders.users[users], orders.items), "the model's scores")
     if scores.shape != (len(users), len(orders.items)):
         raise InputError(
@@ -105,12 +144,4 @@ def _best(
     if np.isnan(scores).any():
         who = Ids("user", orders.users).describe(users[np.isnan(scores).any(axis=1)])
         raise InputError(f"the model's scores for {who} hold NaN; use -inf to bar a pair")
-    scores, bought = scores.copy(), orders.by_user.of_items(users)
-    scores[bought.item, bought.user] = -np.inf
-    k = min(k, scores.shape[1])
-    least = np.maximum(np.partition(scores, -k)[:, [-k]], np.finfo(float).min)
-    row, item = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
-    item = item[np.lexsort((-scores[row, item], row))]
-    rank = 1 + np.arange(len(row)) - np.searchsorted(row, row)
-    row, item, rank = row[rank <= k], item[rank <= k], rank[rank <= k]
-    return users[row], rank, item, scores[row, item]
+    return scores

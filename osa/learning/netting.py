@@ -8,7 +8,6 @@ import numpy as np
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.learning.lines import REASONS, group_lines, screen_lines, settle_items
-from osa.learning.products import transpose
 from osa.sweeps.workers import Threads
 
 _LINES_PER_THREAD = 1 << 17
@@ -44,7 +43,7 @@ def net(lines: Lines, user_order: Positions, item_order: Positions, excluded: Ma
         pairs, price = _net_purchases(starts, grouped, len(user_order), tallies, threads)
     del grouped
     buyers = np.diff(pairs.starts)
-    pairs = transpose(_without_empty(pairs))
+    pairs = _without_empty(pairs).transposed()  # which sorts each user's items
     users, items = user_order[np.diff(pairs.starts) > 0], item_order[buyers > 0]
     *dropped, netted = tallies.sum(axis=0)[: len(REASONS) + 1].tolist()
     return Netted(users, items, _without_empty(pairs), price[buyers > 0], dropped, netted)

@@ -12,7 +12,6 @@ from osa.data.errors import InputError
 from osa.data.pairs import SparsePairs
 from osa.learning.lines import REASONS
 from osa.learning.netting import Lines, net
-from osa.learning.products import transpose
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Orders:
     @cached_property
     def bought(self) -> SparsePairs:
         """The net quantity of each pair."""
-        return transpose(self.by_user)
+        return self.by_user.transposed()
 
     @cached_property
     def buyers(self) -> Positions:

@@ -50,14 +50,13 @@ def item_columns(problem: PER, answer: Answer) -> dict[str, Floats]:
 
 def ranking(problem: PER, answer: Answer) -> Ranking:
     """A bid is the pair's demand before it is cut to 0, or to any capacity."""
-    shop, allocation, (m, n) = problem.shop, answer.allocation, problem.shop.shape
+    shop, allocation, n = problem.shop, answer.allocation, len(problem.items)
     if isinstance(allocation, Priced):
         stored, priced = allocation.explicit, allocation.items
     elif isinstance(allocation, Explicit):
         stored, priced = allocation.quantities, np.zeros(0, np.int64)
     else:  # the penalty method's factorised quantities, which are their own bids
-        terms = np.ones(n), np.zeros(n), np.zeros(n), np.zeros(m)
-        bids = Bids(allocation, shop.capacity, *terms)  # type: ignore[arg-type]
+        bids = Bids.plain(allocation, shop.capacity)  # type: ignore[arg-type]
         return Ranking(bids, SparsePairs.empty(shop.shape), np.arange(n), shop.supply > 0)
     rate, shadow_price = _markups(allocation, answer.prices)
     exceptions = shop.capacity.exceptions

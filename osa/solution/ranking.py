@@ -34,6 +34,11 @@ class Ranking:
     in_stock: Mask
     demand: Callable[[Floats], Floats] | None = None
 
+    @classmethod
+    def of_bids(cls, bids: Bids, in_stock: Mask) -> "Ranking":
+        """Nobody gets anything, so filled lists are in order of bid."""
+        return cls(bids, SparsePairs.empty(bids.values.shape), np.zeros(0, np.int32), in_stock)
+
     def top(
         self, users: Positions, k: int, excluded: SparsePairs | None, fill: bool, workers: Workers
     ) -> Places:

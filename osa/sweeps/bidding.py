@@ -125,7 +125,8 @@ def mark_contenders(starts: Positions, lots: Floats, peaks: Floats, contends: Ma
 @inlined
 def _bid(ratio: float, offset: float) -> float:
     """A miss is rounded, so that equal ones tie in any currency and are not ranked by noise."""
-    return (min(rounded(ratio, _LAST_BIT), offset) if ratio < offset else ratio) - offset
+    missed = ratio < offset and offset != 0  # with nothing to reach, a bid is a value as it came
+    return (min(rounded(ratio, _LAST_BIT), offset) if missed else ratio) - offset
 
 
 @inlined
@@ -155,5 +156,5 @@ def _offer_pair(
         bidders.first[i] += 1
     bid = _bid(value / cost, offset)
     served = goods.priced and bid > 0 and (rate > 0 or goods.slope[j] == 0)
-    if capacity > 0:
+    if capacity > 0 and bid > -np.inf:
         offer(lists, bidders.row[i], item, min(bid, capacity) if served else 0.0, bid)

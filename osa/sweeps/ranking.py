@@ -25,6 +25,12 @@ class Bids:
     offset: Floats
     rate: Floats
 
+    @classmethod
+    def plain(cls, values: PairValues, capacity: PairCapacity) -> "Bids":
+        """Each pair bids its value."""
+        m, n = values.shape
+        return cls(values, capacity, np.ones(n), np.zeros(n), np.zeros(n), np.zeros(m))
+
     def of(self, value: Floats, user: Positions, item: Positions) -> Floats:
         """The bids of the pairs with these values."""
         bid, terms = np.empty(len(value)), (self.base, self.slope, self.offset, self.rate)
