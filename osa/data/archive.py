@@ -122,7 +122,10 @@ class _Encoder:
     def _index(self, index: pd.Index) -> Any:
         if isinstance(index.dtype, np.dtype) and index.dtype != object:
             return self.encode(index.to_numpy())
-        return {"labels": self.encode(index.tolist()), "dtype": str(index.dtype)}
+        labels = index.tolist()
+        if not isinstance(index.dtype, pd.StringDtype):  # text is JSON as it stands
+            labels = self.encode(labels)
+        return {"labels": labels, "dtype": str(index.dtype)}
 
 
 class _Decoder:
@@ -134,7 +137,7 @@ class _Decoder:
     def decode(self, stored: Any) -> Any:
         match stored:
             case [*entries]:
-                return [self.decode(entry) for entry in entries]
+                return [entry if type(entry) is str else self.decode(entry) for entry in entries]
             case {"array": number}:
                 return self._array(number)
             case {"index": labels, "name": name}:

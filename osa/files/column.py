@@ -96,12 +96,14 @@ class Column:
             stored = None if stored is None else np.append(stored, np.nan)
         return Column(name, cells, np.insert(self.codes, 0, code), stored, self.distinct)
 
+    def has_id(self, missing: str | None) -> Mask:
+        """Which rows have an id. Only a blank cell, or one that reads `missing`, has none."""
+        absent = self._absent(missing).to_numpy(zero_copy_only=False)
+        return ~absent[self.codes] if absent.any() else np.ones(len(self.codes), bool)
+
     def ids(self, missing: str | None = None) -> pd.Categorical:
-        """Each row's id as text. Only a blank cell, or one that reads `missing`, has none."""
-        text = as_ids(self.text)
-        if matching(text[:2], _FLOAT_ID).all() and matching(text, _FLOAT_ID).all():
-            text = pc.replace_substring(text, ".0", "")
-        absent = pc.is_in(text, pa.array(["", missing or ""]))
+        """Each row's id as text."""
+        text, absent = self._id_text, self._absent(missing)
         if text.equals(self.cells) and self.distinct:
             known = ~absent.to_numpy(zero_copy_only=False)
             ids, renumbered = text.filter(known), np.where(known, known.cumsum(dtype="i4") - 1, -1)
@@ -110,6 +112,15 @@ class Column:
             ids, renumbered = merged.dictionary, merged.indices.fill_null(-1).to_numpy()
         codes = self.codes if len(ids) == len(text) else self.by_row(renumbered)
         return pd.Categorical.from_codes(codes, pd.Index(ids), validate=False)
+
+    @cached_property
+    def _id_text(self) -> pa.Array:
+        text = as_ids(self.text)
+        floats = matching(text[:2], _FLOAT_ID).all() and matching(text, _FLOAT_ID).all()
+        return pc.replace_substring(text, ".0", "") if floats else text
+
+    def _absent(self, missing: str | None) -> pa.Array:
+        return pc.is_in(self._id_text, pa.array(["", missing or ""]))
 
 
 def as_ids(text: pa.Array) -> pa.Array:

@@ -85,7 +85,7 @@ def _plain(text: pa.Array, blank: Mask) -> Numerals | None:
         values = pc.if_else(blank, None, text).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-    pointed = np.flatnonzero(pc.match_substring(text, "."))[:100]
+    pointed = pc.indices_nonzero(pc.match_substring(text, "."))[:100].to_numpy()
     sure = pointed[~matching(text.take(pointed), f"[-+]?{_TWO_WAYS}")]
     if len(pointed) and not len(sure):
         return None

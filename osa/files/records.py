@@ -16,7 +16,7 @@ def select_keyed(source: Source, ids: dict[str, int], others: Sequence[int]) -> 
     """The chosen columns, without the rows that lack an id."""
     table = source.select([*ids.values(), *others])
     for word, at in ids.items():
-        known = table.columns[at].ids(source.dialect.missing).notna()
+        known = table.columns[at].has_id(source.dialect.missing)
         source.account.drop(f"no {word}", len(known) - known.sum())
         table = table.where(known)
     return table
