@@ -1,6 +1,8 @@
 """How often a conic solver's answer passes the check, on small markets of every scale."""
 
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,17 +42,19 @@ def accepted(welfare: Any, markets: int) -> list[Any]:
             by[osa.solve(random_market(seed, welfare), "cvxpy").solver] += 1
         except osa.SolverError:
             by[None] += 1
-    share = f"{1 - by[None] / markets:.1%}"
+    share = f"{1 - by[None] / markets:.0%}"
     return [welfare, share, *(by[solver] for solver in SOLVERS), by[None]]
 
 
 def main() -> None:
-    markets = 3 if arguments(__doc__).parse_args().quick else 300
-    print_table(
-        f"The first solver to be accepted, on {markets} random PER and PIP markets",
-        ["Welfare", "Accepted", *SOLVERS, "None"],
-        (accepted(welfare, markets) for welfare in WELFARE),
-    )
+    quick = arguments(__doc__).parse_args().quick
+    markets = 3 if quick else 100
+    with ProcessPoolExecutor() as pool:  # nothing here is timed
+        print_table(
+            f"The first solver to be accepted, on {markets} random PER and PIP markets",
+            ["Welfare", "Accepted", *SOLVERS, "None"],
+            (map if quick else pool.map)(partial(accepted, markets=markets), WELFARE),
+        )
 
 
 if __name__ == "__main__":

@@ -2,13 +2,8 @@
 
 import cvxpy as cp
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from formulations.program import Program
-
-Floats = NDArray[np.floating]
-Positions = NDArray[np.integer]
+from formulations.program import Floats, Positions, Program, totals
 
 
 def assignment(
@@ -32,18 +27,16 @@ def assignment(
 
     Each limit has a row for every finite capacity, or every positive minimum, in order.
     """
-    pairs, ones = np.arange(len(user)), np.ones(len(user))
-    by_user = csr_array((ones, (user, pairs)), (len(user_capacity), len(pairs)))
-    by_item = csr_array((ones, (item, pairs)), (len(item_capacity), len(pairs)))
-    quantity = cp.Variable(len(pairs), bounds=[0 * ones, pair_capacity], name="quantity")
+    by_user, by_item = totals(user, len(user_capacity)), totals(item, len(item_capacity))
+    quantity = cp.Variable(len(user), bounds=[np.zeros(len(user)), pair_capacity], name="quantity")
     limits = {}
-    for side, totals, minimum, capacity in (
+    for side, by_owner, minimum, capacity in (
         ("user", by_user, user_minimum, user_capacity),
         ("item", by_item, item_minimum, item_capacity),
     ):
         if (rows := capacity < np.inf).any():
-            limits[f"{side}_capacity"] = totals[rows] @ quantity <= capacity[rows]
+            limits[f"{side}_capacity"] = by_owner[rows] @ quantity <= capacity[rows]
         if (rows := minimum > 0).any():
-            limits[f"{side}_minimum"] = totals[rows] @ quantity >= minimum[rows]
+            limits[f"{side}_minimum"] = by_owner[rows] @ quantity >= minimum[rows]
     objective = (cp.Maximize if maximize else cp.Minimize)(value @ quantity)
     return Program(objective, limits, quantity, by_user @ cp.multiply(value, quantity))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from formulations.assignment import Floats, Positions, assignment
-from formulations.program import Program
+from formulations.assignment import assignment
+from formulations.program import Floats, Positions, Program
 
 
 def lending(

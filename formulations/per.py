@@ -12,9 +12,8 @@ from collections.abc import Callable
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
-from formulations.program import Program
+from formulations.program import Program, totals
 
 Welfare = Callable[[cp.Expression], cp.Expression]
 
@@ -38,12 +37,12 @@ def model(
     """The problem as it is stated. To `minimize` is to report the negative of the welfare."""
     quantity = cp.Variable(len(user), name="quantity", nonneg=True)
     utility = cp.multiply(coefficient, cp.log1p(quantity / lot))
-    surplus = _total(user, len(floor)) @ (utility - cp.multiply(price, quantity))
+    surplus = totals(user, len(floor)) @ (utility - cp.multiply(price, quantity))
     counted = cp.Variable(len(floor), name="surplus")
     stocked, capped, floored = np.isfinite(supply), np.isfinite(capacity), np.isfinite(floor)
     limits = {"surplus": counted <= surplus}
     if stocked.any():
-        limits["supply"] = _total(item, len(supply))[stocked] @ quantity <= supply[stocked]
+        limits["supply"] = totals(item, len(supply))[stocked] @ quantity <= supply[stocked]
     if capped.any():
         limits["pair_capacity"] = quantity[capped] <= capacity[capped]
     if floored.any():
@@ -73,8 +72,8 @@ def normalised(
     gained = cp.Variable(len(floor), name="gained")
     gain, cones = _gain(part, coefficient / reach[user], price / reach[user], most)
     limits = cones | {
-        "surplus": gained <= _total(user, len(floor)) @ gain,
-        "supply": _total(item, len(supply)) @ cp.multiply(most / supply[item], part) <= 1,
+        "surplus": gained <= totals(user, len(floor)) @ gain,
+        "supply": totals(item, len(supply)) @ cp.multiply(most / supply[item], part) <= 1,
     }
     # Where the supply is what limits a pair, a second limit would take some of its shadow price.
     if (limited := most < supply[item]).any():
@@ -104,16 +103,10 @@ def _gain(
     if len(large):
         middle = np.sqrt(1 + most[large])
         utility = cp.log((1 + cp.multiply(most[large], part[large])) / middle) + np.log(middle)
-        gain += _total(large, len(most)) @ cp.multiply(coefficient[large], utility)
+        gain += totals(large, len(most)) @ cp.multiply(coefficient[large], utility)
     if len(small):
         bend = cp.Variable(len(small), name="bend")
         divisor = 2 + cp.multiply(4 / 3 * most[small], part[small])
         cones["bend"] = cp.SOC(bend + divisor, cp.vstack([2 * part[small], bend - divisor]))
-        gain -= _total(small, len(most)) @ cp.multiply((coefficient * most**2)[small], bend)
+        gain -= totals(small, len(most)) @ cp.multiply((coefficient * most**2)[small], bend)
     return gain, cones
-
-
-def _total(owner: np.ndarray, count: int) -> sparse.csr_array:
-    """The matrix that adds up the entries of each owner."""
-    entries = np.arange(len(owner))
-    return sparse.csr_array((np.ones(len(owner)), (owner, entries)), shape=(count, len(owner)))

@@ -1,8 +1,14 @@
-"""A cvxpy problem whose parts have names."""
+"""What the models share: a cvxpy problem whose parts have names, and sums over pairs."""
 
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats = NDArray[np.floating]
+Positions = NDArray[np.integer]
 
 
 class Program(cp.Problem):
@@ -24,3 +30,9 @@ class Program(cp.Problem):
         self.quantity = quantity
         self.surplus = surplus
         self.pairs: Any = None
+
+
+def totals(owner: Positions, count: int) -> csr_array:
+    """The matrix that adds up the entries of each of `count` owners."""
+    entries = np.arange(len(owner))
+    return csr_array((np.ones(len(owner)), (owner, entries)), shape=(count, len(owner)))

@@ -2,13 +2,10 @@
 
 import cvxpy as cp
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from formulations.program import Program
+from formulations.program import Floats, Positions, Program, totals
 
-Floats = NDArray[np.floating]
-Positions = NDArray[np.integer]
+_TINY = 4e-4
 
 
 def tsm(
@@ -34,30 +31,42 @@ def tsm(
     `largest` bounds the mean in lots, and only sets the range in which the expectation is exact.
     `price` enters only the users' surplus.
     """
-    pairs = np.arange(len(user))
-    by_user = csr_array((np.ones(len(pairs)), (user, pairs)), (n_users, len(pairs)))
-    by_item = csr_array((np.ones(len(pairs)), (item, pairs)), (len(supply), len(pairs)))
-    quantity = cp.Variable(len(pairs), nonneg=True, name="quantity")
-    utility = cp.multiply(a, expected_log(quantity / lot[item], largest))
+    by_user, by_item = totals(user, n_users), totals(item, len(supply))
+    quantity = cp.Variable(len(user), nonneg=True, name="quantity")
+    part = quantity / (largest * lot[item])
+    utility = cp.multiply(a, expected_log(part, largest))
     total = cp.sum(utility) - cost[item] @ quantity
     if (pulled := eta > 0).any():
-        total -= cp.sum_squares(cp.multiply(np.sqrt(eta), quantity - observed)[pulled])
+        # The square is taken about a point within reach, or it would drown a small quantity.
+        near = np.minimum(observed, largest * lot[item])
+        total -= cp.sum_squares(cp.multiply(np.sqrt(eta), quantity - near)[pulled])
+        total -= (eta * (near - observed)) @ (2 * quantity - near - observed)
     limited = supply < np.inf
     limits = {"supply": by_item[limited] @ quantity <= supply[limited]} if limited.any() else {}
     surplus = by_user @ (utility - cp.multiply(price[item], quantity))
     return Program(cp.Maximize(total), limits, quantity, surplus)
 
 
-def expected_log(mean: cp.Expression, largest: Floats) -> cp.Expression:
-    """`E ln(1 + X)` for `X ~ Poisson(mean)`, as a concave sum of exponentials.
+def expected_log(part: cp.Expression, largest: Floats) -> cp.Expression:
+    """`E ln(1 + X)` for `X ~ Poisson(part * largest)`, as a concave sum of exponentials.
 
     It is the integral over `t > 0` of `(1 - exp(-mean (1 - exp(-t)))) exp(-t) / t`, by a
-    Gauss-Legendre rule stretched to suit `mean <= largest`, to a relative 1e-8.
+    Gauss-Legendre rule stretched to suit `part <= 1`, to a relative 1e-8.
     """
-    largest = np.maximum(largest, 1.0)[:, None]
-    span = np.log1p(20 * largest)
+    stretch = np.maximum(largest, 1.0)[:, None]
+    span = np.log1p(20 * stretch)
     node, weight = np.polynomial.legendre.leggauss(max(int(3 * span.max(initial=0)), 14))
-    t = np.expm1(span * (node + 1) / 2) / largest
-    weight = weight / 2 * span * (t + 1 / largest) * np.exp(-t) / t
-    decay = cp.exp(cp.multiply(np.expm1(-t), mean[:, None]))
-    return weight.sum(axis=1) - cp.sum(cp.multiply(weight, decay), axis=1)
+    t = np.expm1(span * (node + 1) / 2) / stretch
+    weight = weight / 2 * span * (t + 1 / stretch) * np.exp(-t) / t
+    rate = -np.expm1(-t) * largest[:, None]
+    # A cone would lose a tiny exponent beside 1. There a parabola has the same slope and end.
+    tiny = rate < _TINY
+    slope = (tiny * weight * rate).sum(axis=1)
+    bend = (tiny * weight * rate**2 * (1 / 2 - rate / 6)).sum(axis=1)
+    total = cp.multiply(slope, part)
+    if len(bent := np.flatnonzero(bend)):
+        total -= totals(bent, len(largest)) @ cp.multiply(bend[bent], cp.square(part[bent]))
+    if len(pair := np.nonzero(~tiny)[0]):
+        decay = cp.exp(cp.multiply(-rate[~tiny], part[pair]))
+        total += totals(pair, len(largest)) @ cp.multiply(weight[~tiny], 1 - decay)
+    return total

@@ -121,6 +121,31 @@ def test_a_model_takes_side_constraints_in_the_units_given():
     assert model.limits["supply"].dual_value > 0
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        osa.PER([[1, 0]], 2, 1),
+        osa.PER([[0, -1]], 2, 1, welfare="nash"),
+        osa.PER(np.zeros((0, 2)), 2, 1),
+        osa.TSM([[1, 1]], 2, 1),
+        osa.TSM(np.zeros((2, 0)), 2, 1),
+        osa.Assignment([[1]], 1, 1, exclude=[[True]]),
+    ],
+)
+def test_a_market_in_which_nobody_wants_anything_has_a_model(problem):
+    model = osa.formulate(problem)
+    assert model.solve("CLARABEL") == pytest.approx(0, abs=1e-6)
+    assert_allclose(model.quantity.value, np.zeros(len(model.pairs)), atol=1e-6)
+
+
+@pytest.mark.parametrize("supply", [1e-9, 1e-5, 1e10])
+@pytest.mark.parametrize("pull", [{}, {"observed": [[2, 0], [0, 0], [1, 5]], "eta": 0.5}])
+def test_tsm_is_solved_with_tiny_and_huge_supplies(supply, pull):
+    problem = osa.TSM([[9, 4], [9.1, 7], [3, 5]], [1, 2], supply, **pull)
+    exact = osa.solve(problem, "cvxpy", solver="CLARABEL")
+    assert_allclose(exact.items.allocated, osa.solve(problem).items.allocated, rtol=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(10, 22))
 def test_markets_of_every_scale_agree_with_the_gradient_backend(seed):
     problem = random_market(seed, WELFARE[seed // 2 % len(WELFARE)])

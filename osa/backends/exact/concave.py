@@ -9,7 +9,6 @@ from osa.backends.exact.listed_shop import ListedShop
 from osa.backends.exact.prepared import Prepared
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats, Mask, Positions
-from osa.data.errors import InputError
 from osa.problems.per import PER
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.workers import Workers
@@ -27,8 +26,6 @@ def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Posit
     market = ListedShop.of(problem)
     kept = (market.coefficient > 0) & (market.capacity > 0)
     user, item, wanting = market.user[kept], market.item[kept], market.utopia > 0
-    if not wanting.any():
-        raise InputError("no user wants any item at its price, so there is nothing to formulate")
     lot = problem.lot[item]
     program = per.model(
         user,
@@ -39,7 +36,9 @@ def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Posit
         market.capacity[kept] * lot,
         problem.shop.supply * problem.lot,
         problem.floor,
-        lambda counted: market.welfare(counted[wanting], wanting),
+        lambda counted: (
+            market.welfare(counted[wanting], wanting) if wanting.any() else cp.sum(counted)
+        ),
         problem.sense == "minimize",
     )
     return program, user, item

@@ -6,7 +6,6 @@ import pandas as pd
 
 from formulations.program import Program
 from osa.backends.exact.prepared import check_size
-from osa.data.errors import InputError
 from osa.problems.problem import Problem, check_problem
 from osa.sweeps.workers import Threads
 
@@ -20,8 +19,6 @@ def formulate(problem: Problem) -> Program:
     check_problem(problem)
     family = problem.served_by("osa.backends.exact")
     check_size(problem.n_pairs, family.MOST_PAIRS)
-    if not problem.n_pairs:
-        raise InputError("this problem has no pairs, so there is nothing to formulate")
     with closing(Threads()) as workers:
         program, user, item = family.formulate(problem, workers)
     program.pairs = pd.DataFrame(

@@ -1,5 +1,6 @@
 """TSM as a cvxpy model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from osa.backends.exact.prepared import Prepared
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
-from osa.problems.tsm import TSM
+from osa.problems.tsm import TSM, PoissonShop
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.workers import Workers
 
@@ -34,7 +35,7 @@ class _Pairs(NamedTuple):
 def formulate(problem: TSM, workers: Workers) -> tuple[Program, Positions, Positions]:
     """The model in the user's units, and the pair of each of its quantities."""
     pairs = _candidates(problem)
-    return _model(problem, pairs, 1 / problem.lot, np.ones(len(problem.lot))), *pairs[:2]
+    return _model(problem.shop, pairs, 1 / problem.lot, np.ones(len(problem.lot))), *pairs[:2]
 
 
 def prepare(problem: TSM, workers: Workers) -> Prepared:
@@ -47,7 +48,10 @@ def prepare(problem: TSM, workers: Workers) -> Prepared:
     np.maximum.at(money, pairs.item, gain)
     used = np.bincount(pairs.item, minlength=n) > 0
     unit[~used] = money[~used] = 1
-    program = _model(problem, pairs, unit, money) if len(pairs.user) else None
+    # A supply far out of reach would cost the solver its precision.
+    reach = np.minimum(shop.supply, 2 * np.bincount(pairs.item, pairs.largest, n))
+    within = replace(shop, supply=np.where(shop.supply < np.inf, reach, np.inf))
+    program = _model(within, pairs, unit, money) if len(pairs.user) else None
 
     def read() -> tuple[Allocation, Prices]:
         mean, markup = np.zeros(len(pairs.user)), np.zeros(n)
@@ -90,9 +94,9 @@ def _candidates(problem: TSM) -> _Pairs:
     return _Pairs(user, item, a, observed, eta, np.where(largest > 0, largest, 1.0))
 
 
-def _model(problem: TSM, pairs: _Pairs, unit: Floats, money: Floats) -> Program:
+def _model(shop: PoissonShop, pairs: _Pairs, unit: Floats, money: Floats) -> Program:
     """Each item's quantities count `unit` lots, and its part of the objective is in `money`."""
-    shop, item = problem.shop, pairs.item
+    item = pairs.item
     return tsm(
         pairs.user,
         item,
