@@ -29,6 +29,9 @@ def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
         return _from_factors(given, name)
     if isinstance(given, LogUtility):
         raise InputError(f"{name} cannot be a LogUtility; give its coefficients")
+    for part in "allocation", "utility":  # of a solution and of a model
+        if hasattr(type(given), part):
+            raise InputError(f"{name} is a {type(given).__name__}; give its .{part}")
     if isinstance(given, pd.DataFrame):
         given = _columns_of(given, name)
     if isinstance(given, Pairs):

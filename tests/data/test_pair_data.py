@@ -113,6 +113,11 @@ def test_bad_limits_are_refused_by_name(utility, arguments, message):
         osa.PER(utility, **{"price": 1, "supply": 1} | arguments)
 
 
+def test_a_solution_in_place_of_its_allocation_is_refused_with_the_remedy():
+    with pytest.raises(osa.InputError, match=r"baseline is a Solution; give its \.allocation"):
+        osa.PIP(A, 1, 1, baseline=osa.solve(osa.PER(A, 1, 1)))
+
+
 def test_vectors_are_matched_by_id_and_not_by_position():
     pairs = osa.Pairs([7, 7, 2, 2], [1, 0, 1, 0], [30, 50, 10, 40])
     for supply in {1: 2, 0: 1, 5: 9}, pd.Series([2, 1], [1, 0]), [1, 2]:
