@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from threading import Event
 
 from osa.certificate.record import Certificate, Prices
 from osa.problems.problem import Problem
@@ -25,9 +26,13 @@ class Settings:
     workers: Workers = field(default_factory=Threads)
     report: Callable[[float], None] = lambda gap: None
     earlier: Problem | None = None
+    _given_up: Event = field(default_factory=Event, init=False)
 
-    def out_of_time(self) -> bool:
-        return clock() >= self.deadline
+    def out_of_time(self, needed: float = 0.0) -> bool:
+        """Whether `needed` more seconds would pass the deadline. Once so, time stays up."""
+        if clock() + needed >= self.deadline:
+            self._given_up.set()
+        return self._given_up.is_set()
 
 
 @dataclass(frozen=True, eq=False)

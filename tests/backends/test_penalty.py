@@ -8,6 +8,7 @@ import osa
 from benchmarks.markets import shop
 from osa.backends.penalty.descent import trial_of
 from osa.backends.penalty.loss import Loss
+from osa.backends.penalty.trial import Trial
 from osa.certificate.concave import goal_for
 from osa.sweeps.workers import Threads
 
@@ -109,6 +110,20 @@ def test_it_ends_feasible_on_odd_markets_however_early_it_stops(seed, time_limit
     backend = osa.Penalty(rank=[None, 2][seed % 2], rounds=4, steps=15)
     solution = osa.solve(problem, backend, time_limit=time_limit)
     assert osa.verify(problem, solution.allocation).feasible
+
+
+@pytest.mark.parametrize("baseline", [np.zeros((2, 3)), [[1, 0, 0], [1, 2, 0]]])
+@pytest.mark.parametrize("limit", [8, 13, 30])
+def test_time_is_left_for_the_repair(limit, baseline, monkeypatch):
+    sweeps = []  # each takes one second
+    for name in "sums", "slopes":
+        real = getattr(Trial, name)
+        monkeypatch.setattr(Trial, name, lambda *args, real=real: sweeps.append(1) or real(*args))
+    for module in "solving", "backends.answer", "backends.penalty.schedule":
+        monkeypatch.setattr(f"osa.{module}.clock", lambda: len(sweeps))
+    solution = osa.solve(osa.PIP(*THREE_ITEMS, baseline), "penalty", time_limit=limit)
+    assert solution.status == "time_limit"
+    assert limit - 6 <= len(sweeps) <= limit + 1
 
 
 def test_a_large_market_is_streamed_and_kept_as_factors(tmp_path):

@@ -14,6 +14,8 @@ from osa.data.arrays import Floats
 from osa.data.pairs import DensePairs, FactorPairs
 from osa.problems.shop import Shop
 
+SWEEPS_A_STEP = 2
+
 _MEMORY = 6
 _LONGEST = 2.0  # no logarithm moves further in one step
 _LEAST = 1e-60
@@ -28,16 +30,19 @@ def trial_of(shop: Shop, unknowns: Floats) -> Trial:
 
 
 def descend(
-    loss: Loss, unknowns: Floats, sums: Sums, steps: int, out_of_time: Callable[[], bool]
+    loss: Loss, unknowns: Floats, sums: Sums, steps: int, no_time_for: Callable[[int], bool]
 ) -> tuple[Floats, Sums]:
-    """Up to `steps` steps from `unknowns`, whose totals are `sums`."""
+    """Up to `steps` steps from `unknowns`, whose totals are `sums`.
+
+    `no_time_for` is asked about the number of sweeps that it takes to get any further.
+    """
     shop, value = loss.problem.shop, loss.value(sums)
     stiffness = unknowns * np.abs(loss.lift(trial_of(shop, unknowns), sums))
     ease = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 1e-200)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     move = gradient = np.zeros_like(unknowns)
     for _ in range(steps):
-        if out_of_time():
+        if no_time_for(SWEEPS_A_STEP):
             break
         before, gradient = gradient, unknowns * loss.gradient(trial_of(shop, unknowns), sums)
         if np.vdot(move, gradient - before) > 0:
@@ -50,7 +55,7 @@ def descend(
             new_value = loss.value(new_sums)
             if new_value < value + 1e-4 * min(float(np.vdot(gradient, move)), 0):
                 break
-            if out_of_time():
+            if no_time_for(1):
                 return unknowns, sums
             direction /= 4
         else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from osa.backends import concave
 from osa.backends.answer import Answer, Settings
-from osa.backends.penalty.descent import descend, trial_of
+from osa.backends.penalty.descent import SWEEPS_A_STEP, descend, trial_of
 from osa.backends.penalty.loss import Loss
 from osa.backends.penalty.trial import Sums, Trial
 from osa.certificate.concave import Totals, conclude, goal_for
@@ -16,8 +16,10 @@ from osa.data.arrays import Floats, Mask
 from osa.data.errors import InputError, SolverError
 from osa.data.numbers import read_count
 from osa.data.pairs import SparsePairs
+from osa.economics.goal import Goal
 from osa.problems.per import PER
 from osa.sweeps.allocation import Allocation, Explicit
+from osa.sweeps.compiling import clock
 from osa.sweeps.workers import Workers
 
 MOST_FREE = 2_000_000
@@ -66,12 +68,17 @@ class Penalty:
         goal = goal_for(problem, workers)
         if not goal.utopia.any():  # nobody wants anything
             return best
-        loss, unknowns, sums = self._start(problem, workers)
+        loss, unknowns, sums, sweep_seconds = self._start(problem, goal, workers)
         steps = self.steps or int(np.clip(_PAIRS_A_ROUND // (m * n), 3, 100))
+        repair = 1 if problem.baseline is None else 3
+
+        def no_time_for(sweeps: int) -> bool:
+            return settings.out_of_time((sweeps + repair) * sweep_seconds)
+
         for done in range(2 * self.rounds):
-            if settings.out_of_time():
+            if no_time_for(1 + SWEEPS_A_STEP):
                 break
-            unknowns, sums = descend(loss, unknowns, sums, steps, settings.out_of_time)
+            unknowns, sums = descend(loss, unknowns, sums, steps, no_time_for)
             oversold, short = sums.allocated > shop.supply, _short(problem, sums)
             broken = oversold.any() or short.any()
             if done + 1 >= self.rounds and not broken:
@@ -84,14 +91,16 @@ class Penalty:
                 floor=np.where(short, _GROWTH, 1) * loss.floor,
                 corner=max(loss.corner / _GROWTH, min(loss.corner, _BROKEN) if broken else 0),
             )
-        trial, sums = _repaired(problem, trial_of(shop, unknowns), sums, workers)
+        trial, sums = _repaired(problem, trial_of(shop, unknowns), sums, settings)
         totals = Totals(
             sums.surplus - goal.sure, sums.user_quantity, sums.allocated, 0.0, sums.surplus
         )
         return Answer(_stored_if_small(trial), best.prices, conclude(problem, goal, totals, bound))
 
-    def _start(self, problem: PER, workers: Workers) -> tuple[Loss, Floats, Sums]:
-        """Small, near-equal shares, and weights in the problem's own units."""
+    def _start(
+        self, problem: PER, goal: Goal, workers: Workers
+    ) -> tuple[Loss, Floats, Sums, float]:
+        """Small, near-equal shares, weights in the problem's own units, and a sweep's seconds."""
         shop, (m, n) = problem.shop, problem.shop.shape
         most = np.minimum(shop.capacity.default, 1.0)
         each = np.minimum(shop.supply / m, np.where(most > 0, most, 1.0)).clip(min=1e-30) / 2
@@ -102,8 +111,10 @@ class Penalty:
             unknowns = np.random.default_rng(self.seed).lognormal(-0.5, 1, (n + m, self.rank + 2))
             unknowns[n:, 0] = unknowns[:n, 1] = 1
             unknowns[:n] *= each[:, None] / (self.rank + 2)
-        loss = Loss(problem, goal_for(problem, workers), workers, 0, each, np.zeros(m), _WIDEST)
+        loss = Loss(problem, goal, workers, 0, each, np.zeros(m), _WIDEST)
+        began = clock()
         sums = trial_of(shop, unknowns).sums(workers)
+        seconds = clock() - began
         while (sums.surplus < 0).any():
             unknowns[:n] /= 8
             sums = trial_of(shop, unknowns).sums(workers)
@@ -114,20 +125,17 @@ class Penalty:
         floor = np.maximum(
             4 * weight, 4 * gain / m / np.where(problem.floor > 0, problem.floor, np.inf)
         )
-        return (
-            replace(loss, barrier=0.1 * gain / sums.pairs, supply=supply, floor=floor),
-            unknowns,
-            sums,
-        )
+        loss = replace(loss, barrier=0.1 * gain / sums.pairs, supply=supply, floor=floor)
+        return loss, unknowns, sums, seconds
 
 
 def _short(problem: PER, sums: Sums) -> Mask:
     return sums.surplus < problem.floor - FEASIBLE / 10 * np.abs(problem.floor)
 
 
-def _repaired(problem: PER, trial: Trial, sums: Sums, workers: Workers) -> tuple[Trial, Sums]:
+def _repaired(problem: PER, trial: Trial, sums: Sums, settings: Settings) -> tuple[Trial, Sums]:
     """Scale oversold items down, then blend in as little of the baseline as meets every floor."""
-    supply, baseline = problem.shop.supply, problem.baseline
+    supply, baseline, workers = problem.shop.supply, problem.baseline, settings.workers
     share = np.divide(supply, sums.allocated, out=trial.share.copy(), where=sums.allocated > supply)
     if (share != trial.share).any():
         trial = replace(trial, share=share)
@@ -136,6 +144,8 @@ def _repaired(problem: PER, trial: Trial, sums: Sums, workers: Workers) -> tuple
         for part in np.geomspace(4.0**-6, 1, 7):
             if not _short(problem, sums).any():
                 break
+            if part < 1 and clock() >= settings.deadline:
+                continue
             extra = baseline.with_values(part * baseline.value)
             trial = replace(trial, share=(1 - part) * share, extra=extra)
             sums = trial.sums(workers)
