@@ -32,6 +32,7 @@ class _Choice(NamedTuple):
     taken: SparsePairs
     user_price: Floats
     item_price: Floats
+    solved: Solution | None = None
 
 
 def reserve(solution: Solution, k: int) -> pd.DataFrame:
@@ -65,7 +66,7 @@ def reserve(solution: Solution, k: int) -> pd.DataFrame:
         if not more.size:
             break
         offers = offers.updated(more)
-        choice = desk.assign(offers, k)
+        choice = desk.assign(offers, k, start=choice.solved)
     if _is_fair(problem) and len(np.unique(choice.taken.user)) < len(np.unique(offers.user)):
         reached = desk.assign(offers.with_values(np.ones(offers.size)), 1).taken
         choice = desk.assign(offers, k, least=reached.user_totals())
@@ -114,7 +115,14 @@ class _Desk:
         user, lots = np.repeat(np.arange(m), _RANDOM_LAYERS * k), np.minimum(self.lots, m) + 1e-9
         return self.offers(user, rng.choice(n, len(user), p=lots / lots.sum()))
 
-    def assign(self, offers: SparsePairs, k: int, least: Floats | None = None) -> _Choice:
+    def assign(
+        self,
+        offers: SparsePairs,
+        k: int,
+        *,
+        least: Floats | None = None,
+        start: Solution | None = None,
+    ) -> _Choice:
         user_price, item_price = map(np.zeros, offers.shape)
         if not offers.size:
             return _Choice(offers, user_price, item_price)
@@ -125,12 +133,12 @@ class _Desk:
             pair_capacity=1,
             user_minimum=0 if least is None else pd.Series(least),
         )
-        solved = solve(problem, threads=self.solution.threads, progress=False)
+        solved = solve(problem, warm_start=start, threads=self.solution.threads, progress=False)
         user_price[problem.users.index] = solved.answer.prices.user
         item_price[problem.items.index] = solved.answer.prices.item
         user, item = (solved.allocation[side].to_numpy() for side in ("user", "item"))
         taken = SparsePairs.from_columns(user, item, offers.at(user, item), offers.shape)
-        return _Choice(taken, user_price, item_price)
+        return _Choice(taken, user_price, item_price, solved)
 
     def table(self, taken: SparsePairs) -> pd.DataFrame:
         problem, order = self.problem, np.lexsort((-taken.value, taken.user))
