@@ -1,4 +1,4 @@
-"""Reading a long order log, and each command from start to finish."""
+"""Reading a long order log, and each command and experiment from start to finish."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,13 @@ from osa.files.table import Dialect
 from osa.files.writing import write_table
 from osa.learning.generated import shop_log
 from osa.learning.orders import clean
+
+TABLES = "reading", "commands", "experiments"
+EXPERIMENTS = {
+    "shop": "online_retail/online_retail.parquet",
+    "lending": "prosper/closed_loans.parquet",
+    "freelancing": "movielens/ratings.parquet",
+}
 
 
 def write_log(path: Path, rows: int, columns: list[str], quoted: bool) -> None:
@@ -76,23 +83,33 @@ def commands(folder: Path, data: Path | None, quick: bool):
         yield f"`osa {command}`", what, timed_python("-m", "osa", *words, repeats=1 if quick else 3)
 
 
+def experiments(data: Path):
+    for name, file in EXPERIMENTS.items():
+        seconds = timed_python("-m", f"experiments.{name}", str(data / file))
+        yield f"`python -m experiments.{name}`", Path(file).parent, seconds
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=("reading", "commands"), help="one of the two tables")
+    parser.add_argument("--only", choices=TABLES, help="one of the tables")
     args = parser.parse_args()
+    wanted = [args.only] if args.only else TABLES
     with TemporaryDirectory() as name:
-        if args.only != "commands":
+        if "reading" in wanted:
             print_table(
                 "A CSV log read and cleaned, beside pyarrow parsing it",
                 ["Rows", "Form", "MB", "pyarrow (s)", "osa (s)", "Ratio", "Peak (MB)"],
                 reading(Path(name), 20_000 if args.quick else 10_000_000, 1 if args.quick else 2),
             )
-        if args.only != "reading":
+        if "commands" in wanted:
             print_table(
                 "Commands from start to finish, with kernels cached",
                 ["Command", "Input", "Seconds"],
                 commands(Path(name), args.data, args.quick),
             )
+    if "experiments" in wanted and args.data and not args.quick:
+        header = ["Command", "Data", "Seconds"]
+        print_table("The papers' experiments", header, experiments(args.data))
 
 
 if __name__ == "__main__":
