@@ -60,6 +60,10 @@ def tell(account: Account, args: Namespace) -> None:
         note(f"  {text}")
 
 
+def with_names(table: pd.DataFrame, names: pd.Series | None) -> pd.DataFrame:
+    return table if names is None else table.assign(name=names.reindex(table["item"]).array)
+
+
 def absent(ids: pd.Index, listed: pd.Index) -> pd.Index:
     return ids[listed.get_indexer(ids) < 0]  # `isin` loops in Python over text
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 import osa
 from osa.cli.console import Exit, note, say
-from osa.cli.inputs import absent, some
-from osa.cli.solving import with_names
+from osa.cli.inputs import absent, some, with_names
 from osa.data.errors import InputError
 from osa.files.names import ITEM
 from osa.files.reading import opened

@@ -11,7 +11,7 @@ import pandas as pd
 
 import osa
 from osa.cli.console import Exit, complain, say
-from osa.cli.inputs import Inputs, input_files, read_inputs
+from osa.cli.inputs import Inputs, input_files, read_inputs, with_names
 from osa.data.errors import InputError
 from osa.files.writing import REPORT, SOLUTION, SUMMARY, Folder, write_table
 from osa.report.page import render
@@ -45,10 +45,6 @@ def assign(args: Namespace) -> Exit:
         return {"allocation": [allocation]}, allocation
 
     return _run(args, ["allocation"], tables)
-
-
-def with_names(table: pd.DataFrame, names: pd.Series | None) -> pd.DataFrame:
-    return table if names is None else table.assign(name=names.reindex(table["item"]).array)
 
 
 def _run(

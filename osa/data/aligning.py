@@ -10,8 +10,8 @@ from osa.data.errors import InputError
 from osa.data.forms import Factors, Matrix, Pairs
 from osa.data.ids import Ids
 from osa.data.numbers import AMOUNT, LIMIT, Range, read_number
-from osa.data.pairs import PairCapacity, SparsePairs
-from osa.data.reading import Labelled, read_pairs
+from osa.data.pairs import PairCapacity, SparsePairs, listed
+from osa.data.reading import read_pairs, read_sides
 
 MOST_EXPANDED = 50_000_000
 """The most pairs that factors may stand for where each pair has to be stored."""
@@ -47,8 +47,7 @@ def read_exclusions(given: Any, users: Ids, items: Ids) -> SparsePairs:
                 "exclude is a DataFrame without the columns 'user' and 'item'; name them so, or "
                 "use osa.Matrix(frame) if rows are users and columns are items"
             )
-        own_users, user = Ids.from_column("user", given["user"], "exclude")
-        own_items, item = Ids.from_column("item", given["item"], "exclude")
+        own_users, user, own_items, item = read_sides(given["user"], given["item"], "exclude")
     else:
         pairs, own_users, own_items = _read(given, "exclude", users, items, _TRUTH)
         user, item = pairs.user[pairs.value != 0], pairs.item[pairs.value != 0]
@@ -88,32 +87,13 @@ def _read(
     for side, own, ids in zip(sides, (read.users, read.items), (users, items), strict=True):
         if not isinstance(side, pd.DataFrame | Pairs | Matrix):
             ids.check_array(len(own), name)
-    if isinstance(read.values, SparsePairs):
-        return read.values, read.users, read.items
-    if isinstance(given, Factors):
-        return _expand(read, name, allowed), read.users, read.items
-    return _every_pair(read), read.users, read.items
-
-
-def _expand(read: Labelled, name: str, allowed: Range) -> SparsePairs:
-    if len(read.users) * len(read.items) > MOST_EXPANDED:
+    if not isinstance(given, Factors):
+        return listed(read.values), read.users, read.items
+    if read.values.size > MOST_EXPANDED:
         raise InputError(
             f"{name} is stored pair by pair, and these factors stand for more than "
             f"{MOST_EXPANDED:,} pairs; give a table of the pairs that matter"
         )
-    pairs = _every_pair(read)
-    allowed.check(
-        pairs.value,
-        name,
-        lambda k: (
-            f" for {read.users.describe(pairs.user[k])} and {read.items.describe(pairs.item[k])}"
-        ),
-    )
-    return pairs
-
-
-def _every_pair(read: Labelled) -> SparsePairs:
-    n_users, n_items = read.values.shape
-    user = np.tile(np.arange(n_users, dtype=np.int32), n_items)
-    value = read.values.block(np.arange(n_items)).ravel()
-    return SparsePairs.from_counts(np.full(n_items, n_users), user, value, n_users)
+    pairs = listed(read.values)
+    read._replace(values=pairs).check(name, allowed)
+    return pairs, read.users, read.items

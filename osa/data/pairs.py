@@ -203,6 +203,15 @@ class SparsePairs:
 PairValues = DensePairs | FactorPairs | SparsePairs
 
 
+def listed(values: PairValues) -> SparsePairs:
+    """Every pair that has a value, one by one."""
+    if isinstance(values, SparsePairs):
+        return values
+    m, n = values.shape
+    user = np.tile(np.arange(m, dtype=np.int32), n)
+    return SparsePairs.from_counts(np.full(n, m), user, values.block(np.arange(n)).ravel(), m)
+
+
 @dataclass(frozen=True, eq=False)
 class PairCapacity:
     """The most that each pair may take: a default for each item, and exceptions to it.

@@ -14,6 +14,9 @@ from osa.data.numbers import FINITE, PAIR_VALUE, POSITIVE, Range, as_numbers
 from osa.data.pairs import DensePairs, FactorPairs, PairValues, SparsePairs
 from osa.data.vectors import read_vector
 
+_MOST_IDS = 2**31 - 1  # positions are int32
+_ROWS_TURNED = 512  # rows of a matrix whose current entries stay in cache
+
 
 class Labelled(NamedTuple):
     """Values by position, and the ids at those positions."""
@@ -21,6 +24,18 @@ class Labelled(NamedTuple):
     values: PairValues
     users: Ids
     items: Ids
+
+    def check(self, name: str, allowed: Range) -> None:
+        """Refuse the first stored value that is not allowed."""
+        values = self.values
+
+        def where(user: Any, item: Any) -> str:
+            return f" for {self.users.describe(user)} and {self.items.describe(item)}"
+
+        if isinstance(values, SparsePairs):
+            allowed.check(values.value, name, lambda k: where(values.user[k], values.item[k]))
+        elif isinstance(values, DensePairs):
+            allowed.check(values.by_item.T, name, where)
 
 
 def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
@@ -40,15 +55,7 @@ def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
         read = Labelled(*_from_sparse(given, name))
     else:
         read = _from_matrix(given, name)
-    values, users, items = read
-
-    def where(user: Any, item: Any) -> str:
-        return f" for {users.describe(user)} and {items.describe(item)}"
-
-    if isinstance(values, SparsePairs):
-        allowed.check(values.value, name, lambda k: where(values.user[k], values.item[k]))
-    elif isinstance(values, DensePairs):
-        allowed.check(values.by_item.T, name, where)
+    read.check(name, allowed)
     return read
 
 
@@ -71,12 +78,16 @@ def _columns_of(table: pd.DataFrame, name: str) -> Pairs:
     return Pairs(table["user"], table["item"], table[value[0]])
 
 
+def read_sides(users: Any, items: Any, name: str) -> tuple[Ids, Positions, Ids, Positions]:
+    """The ids of two columns, each followed by its rows' positions. They are hashed at once."""
+    with ThreadPoolExecutor(1) as pool:
+        other_side = pool.submit(Ids.from_column, "item", items, name)
+        return *Ids.from_column("user", users, name), *other_side.result()
+
+
 def read_columns(given: Pairs, name: str) -> tuple[SparsePairs, Ids, Ids]:
     """Three columns as stored pairs, none repeated, and the ids of both sides."""
-    with ThreadPoolExecutor(1) as pool:
-        other_side = pool.submit(Ids.from_column, "item", given.items, name)
-        users, user = Ids.from_column("user", given.users, name)
-    items, item = other_side.result()
+    users, user, items, item = read_sides(given.users, given.items, name)
     value = as_numbers(given.values, name)
     if not user.shape == item.shape == value.shape:
         raise InputError(
@@ -118,7 +129,10 @@ def _from_matrix(given: Any, name: str) -> Labelled:
         if numbers.shape == (0,):
             numbers = numbers.reshape(0, 0)
         users, items = _ids_of_shape(numbers.shape, name)
-    return Labelled(DensePairs(np.array(numbers.T, order="C")), users, items)
+    by_item = np.empty(numbers.shape[::-1])
+    for first in range(0, len(numbers), _ROWS_TURNED):
+        by_item[:, first : first + _ROWS_TURNED] = numbers[first : first + _ROWS_TURNED].T
+    return Labelled(DensePairs(by_item), users, items)
 
 
 def _ids_of_shape(shape: tuple[int, ...], name: str) -> tuple[Ids, Ids]:
@@ -126,6 +140,11 @@ def _ids_of_shape(shape: tuple[int, ...], name: str) -> tuple[Ids, Ids]:
         raise InputError(
             f"{name} has shape {shape}; it must be a matrix of users by items, a table of user, "
             "item and value, osa.Factors, osa.Pairs or osa.Matrix"
+        )
+    if max(shape) > _MOST_IDS:
+        raise InputError(
+            f"{name} has shape {shape}, past the limit of {_MOST_IDS:,} users or items; give "
+            "osa.Pairs, whose ids need not be positions"
         )
     return Ids.positions("user", shape[0]), Ids.positions("item", shape[1])
 

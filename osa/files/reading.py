@@ -46,8 +46,8 @@ def read_table(
 
     A column becomes numbers if all its cells are numbers, and otherwise stays text. So do ids:
     a column with a name such as `customer` or `StockCode`, with a leading zero, or with more
-    digits than a float holds. Parquet keeps its own types. Blank and total rows are left out, and
-    `attrs["dropped"]` counts them by reason.
+    digits than a float holds. Blank and total rows are left out, and `attrs["dropped"]` counts
+    them by reason. Parquet keeps its own types and all its rows.
 
     Args:
         path: The file, which may be compressed.
@@ -61,7 +61,9 @@ def read_table(
         if _signature(Path(path)).startswith(_PARQUET):
             from osa.files.parquet import read_parquet
 
-            return read_parquet(Path(path)).to_pandas()
+            frame = read_parquet(Path(path)).to_pandas()
+            frame.attrs |= {"dropped": {}, "notes": []}
+            return frame
         table = source.select(range(len(source.names)))
     columns = {at: c for at, c in table.columns.items() if c.name or not c.blank.all()}
     numerals = {at: Numerals.of(c) for at, c in columns.items() if not _holds_ids(c)}

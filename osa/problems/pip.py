@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from osa.data.aligning import read_quantities
-from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.data.pairs import SparsePairs
-from osa.economics.logarithmic import surplus
 from osa.economics.welfare import Welfare
 from osa.problems.per import PER
+from osa.problems.shop import user_surplus
 
 _ROUNDING = 1 + 1e-10  # a baseline that is itself a solution meets its limits only to rounding
 
@@ -52,7 +51,7 @@ class PIP(PER):
         self._set(baseline=units.with_values(units.value / self.lot[units.item]))
         self._check_pairs()
         self._check_supply()
-        self._set(floor=np.maximum(self.floor, self._baseline_surplus()))
+        self._set(floor=np.maximum(self.floor, user_surplus(self.shop, self.baseline)))
 
     def sample(self, rng: np.random.Generator, n_pairs: int) -> Self:
         """The floors are those of the part of the baseline that falls in the sub-market."""
@@ -61,14 +60,8 @@ class PIP(PER):
             shop=replace(
                 part.shop, supply=np.maximum(part.shop.supply, part.baseline.item_totals())
             ),
-            floor=part._baseline_surplus(),
+            floor=user_surplus(part.shop, part.baseline),
         )
-
-    def _baseline_surplus(self) -> Floats:
-        baseline, shop = self.baseline, self.shop
-        coefficient = shop.coefficients.at(baseline.user, baseline.item)
-        gained = surplus(coefficient, shop.price[baseline.item], baseline.value)
-        return baseline.with_values(gained).user_totals()
 
     def _check_pairs(self) -> None:
         baseline, shop = self.baseline, self.shop

@@ -70,6 +70,7 @@ def test_every_form_gives_the_same_allocation(form):
         (osa.Matrix(FRAME.set_axis(["a", "b", "a"])), "user 'a' is repeated"),
         (TABLE.replace("b", None), "no user id in row 3"),
         (TABLE.replace("y", None).astype({"item": "category"}), "no item id in row 1"),
+        (sparse.coo_array(([1], ([2**31], [0]))), "past the limit of 2,147,483,647"),
         ([[1, 2], [3]], "row 1 has length 1, expected 2"),
         ([1, 2, 3], r"shape \(3,\)"),
         ([["1", "2"]], "must hold numbers"),

@@ -48,7 +48,7 @@ def solve(problem: Problem, settings: Settings, solver: str | None) -> tuple[Ans
                 f"{', '.join(solvers)}"
             )
         solvers = [solver.upper()]
-    prepared, judge = family.prepare(problem, settings.workers), _Judge(problem, settings)
+    prepared, judge = family.prepare(problem), _Judge(problem, settings)
     outcomes, feasible = [], []
     for name in solvers:
         if settings.out_of_time():

@@ -11,7 +11,6 @@ from osa.certificate.record import Prices
 from osa.data.arrays import Floats, Mask, Positions
 from osa.problems.per import PER
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.workers import Workers
 
 SOLVERS = ("CLARABEL", "ECOS", "SCS")
 MOST_PAIRS = 250_000
@@ -21,7 +20,7 @@ _TRACE = 1e-6  # of the most that a pair would take
 _NO_ROOM = 1e-12  # of a user's best surplus
 
 
-def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Positions]:
+def formulate(problem: PER) -> tuple[Program, Positions, Positions]:
     """A pair with no positive coefficient is left out: its utility would not be concave."""
     market = ListedShop.of(problem)
     kept = (market.coefficient > 0) & (market.capacity > 0)
@@ -44,7 +43,7 @@ def formulate(problem: PER, workers: Workers) -> tuple[Program, Positions, Posit
     return program, user, item
 
 
-def prepare(problem: PER, workers: Workers) -> Prepared:
+def prepare(problem: PER) -> Prepared:
     market = ListedShop.of(problem)
     return _Stage(market, np.zeros(len(market.user)), market.utopia > 0).prepared()
 

@@ -1,13 +1,10 @@
 """A problem as a cvxpy model, for a user to extend."""
 
-from contextlib import closing
-
 import pandas as pd
 
 from formulations.program import Program
 from osa.backends.exact.prepared import check_size
 from osa.problems.problem import Problem, check_problem
-from osa.sweeps.workers import Threads
 
 
 def formulate(problem: Problem) -> Program:
@@ -19,8 +16,7 @@ def formulate(problem: Problem) -> Program:
     check_problem(problem)
     family = problem.served_by("osa.backends.exact")
     check_size(problem.n_pairs, family.MOST_PAIRS)
-    with closing(Threads()) as workers:
-        program, user, item = family.formulate(problem, workers)
+    program, user, item = family.formulate(problem)
     program.pairs = pd.DataFrame(
         {"user": problem.users.index[user], "item": problem.items.index[item]}
     )

@@ -19,7 +19,6 @@ from osa.problems.lending import Lending
 from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.workers import Workers
 
 SOLVERS = ("HIGHS", "CLARABEL", "ECOS", "SCS")
 MOST_PAIRS = 2_000_000
@@ -36,13 +35,13 @@ class _Terms(NamedTuple):
     items: Limits
 
 
-def formulate(problem: LinearProblem, workers: Workers) -> tuple[Program, Positions, Positions]:
+def formulate(problem: LinearProblem) -> tuple[Program, Positions, Positions]:
     """The model in the user's units, and the pair of each of its quantities."""
     terms = _terms(problem)
     return _model(problem, terms, 1.0, 1.0), terms.pairs.user, terms.pairs.item
 
 
-def prepare(problem: LinearProblem, workers: Workers) -> Prepared:
+def prepare(problem: LinearProblem) -> Prepared:
     """A typical value and a typical quantity are both 1. Medians leave out bans and huge limits."""
     terms = _binding(_terms(problem))
     if isinstance(problem, Freelancing):  # its model limits every job, whether that can bind or not

@@ -9,7 +9,7 @@ import numpy as np
 from osa.certificate.record import FEASIBLE
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.errors import InputError
-from osa.data.pairs import SparsePairs
+from osa.data.pairs import SparsePairs, listed
 from osa.economics.logarithmic import demand, surplus
 from osa.problems.per import PER
 
@@ -30,12 +30,11 @@ class ListedShop:
     @classmethod
     def of(cls, problem: PER) -> "ListedShop":
         shop = problem.shop
-        if isinstance(shop.coefficients, SparsePairs):
-            user, item = shop.coefficients.user, shop.coefficients.item
-        else:
-            item, user = np.indices(shop.shape[::-1], np.int32).reshape(2, -1)
-        coefficient, capacity = shop.coefficients.at(user, item), shop.capacity.at(user, item)
-        market = cls(problem, user, item, coefficient, shop.price[item], capacity)
+        pairs = listed(shop.coefficients)
+        user, item = pairs.user, pairs.item
+        market = cls(
+            problem, user, item, pairs.value, shop.price[item], shop.capacity.at(user, item)
+        )
         if (unbounded := np.isinf(market.most(shop.supply))).any():
             raise InputError(
                 f"{problem.items.describe(item[np.argmax(unbounded)])} is wanted, free and "

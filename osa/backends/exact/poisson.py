@@ -10,10 +10,9 @@ from formulations.tsm import tsm
 from osa.backends.exact.prepared import Prepared
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats, Positions
-from osa.data.pairs import SparsePairs
+from osa.data.pairs import SparsePairs, listed
 from osa.problems.tsm import TSM, PoissonShop
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.workers import Workers
 
 SOLVERS = ("CLARABEL", "ECOS", "SCS")
 MOST_PAIRS = 10_000  # each pair takes about twenty exponential cones
@@ -32,13 +31,13 @@ class _Pairs(NamedTuple):
     largest: Floats
 
 
-def formulate(problem: TSM, workers: Workers) -> tuple[Program, Positions, Positions]:
+def formulate(problem: TSM) -> tuple[Program, Positions, Positions]:
     """The model in the user's units, and the pair of each of its quantities."""
     pairs = _candidates(problem)
     return _model(problem.shop, pairs, 1 / problem.lot, np.ones(len(problem.lot))), *pairs[:2]
 
 
-def prepare(problem: TSM, workers: Workers) -> Prepared:
+def prepare(problem: TSM) -> Prepared:
     """Items are independent, so each is measured in its own units of quantity and of money."""
     shop, pairs, (m, n) = problem.shop, _candidates(problem), problem.shop.shape
     first_lot = pairs.a * np.log(2) + 2 * pairs.eta * pairs.observed
@@ -76,11 +75,8 @@ def prepare(problem: TSM, workers: Workers) -> Prepared:
 
 
 def _candidates(problem: TSM) -> _Pairs:
-    shop, values = problem.shop, problem.shop.coefficients
-    if isinstance(values, SparsePairs):
-        user, item = values.user, values.item
-    else:
-        item, user = np.divmod(np.arange(values.size), max(shop.shape[0], 1))
+    shop, every = problem.shop, listed(problem.shop.coefficients)
+    user, item = every.user, every.item
     a, observed = shop.coefficients_at(user, item), shop.observed.at(user, item)
     wanted = (a * np.log(2) > shop.cost[item]) | (observed > 0)
     user, item, a, observed = user[wanted], item[wanted], a[wanted], observed[wanted]
