@@ -21,13 +21,16 @@ def of_index(labels: pd.Index) -> tuple[Positions, pd.Index]:
 
 
 def of_padded_text(text: np.ndarray) -> tuple[Positions, pd.Index]:
-    """NumPy's strings of one width are hashed as they lie, so only the distinct are decoded."""
-    text = np.ascontiguousarray(text)
-    offsets = np.arange(0, text.nbytes + 1, text.itemsize)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    """NumPy's strings of one width are hashed as bytes, so only the distinct are decoded."""
+    letters, width = np.ascontiguousarray(text).view(np.uint32), text.itemsize // 4
+    # Most ids need one byte a letter, and a smaller table of them misses the cache less.
+    letters = letters.astype(np.min_scalar_type(letters.max(initial=0)))
+    offsets = np.arange(0, letters.nbytes + 1, width * letters.itemsize)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
     encoded = pa.Array.from_buffers(pa.large_binary(), len(text), buffers).dictionary_encode()
-    distinct = np.frombuffer(encoded.dictionary.buffers()[2], text.dtype, len(encoded.dictionary))
-    return encoded.indices.to_numpy(), pd.Index(distinct)
+    distinct = encoded.dictionary
+    letters = np.frombuffer(distinct.buffers()[2], letters.dtype, width * len(distinct))
+    return encoded.indices.to_numpy(), pd.Index(letters.astype(np.uint32).view(text.dtype))
 
 
 def _of_integers(numbers: Positions) -> tuple[Positions, Positions]:
