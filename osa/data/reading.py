@@ -14,6 +14,7 @@ from osa.data.numbers import FINITE, PAIR_VALUE, POSITIVE, Range, as_numbers
 from osa.data.pairs import DensePairs, FactorPairs, PairValues, SparsePairs
 from osa.data.vectors import read_vector
 
+_FEW_PAIRS = 1 << 14  # sweeping so few gains nothing
 _MOST_IDS = 2**31 - 1  # positions are int32
 _ROWS_TURNED = 512  # rows of a matrix whose current entries stay in cache
 
@@ -59,10 +60,18 @@ def read_pairs(given: Any, name: str, allowed: Range = PAIR_VALUE) -> Labelled:
     return read
 
 
+def read_market(given: Any, name: str) -> Labelled:
+    """As `read_pairs`, but a long table of every pair becomes a matrix, which is swept faster."""
+    values, users, items = read = read_pairs(given, name)
+    if isinstance(values, SparsePairs) and _FEW_PAIRS < values.size == len(users) * len(items):
+        return Labelled(DensePairs(values.value.reshape(len(items), len(users))), users, items)
+    return read
+
+
 def read_utility(given: Any) -> tuple[Labelled, Floats]:
     """The coefficients of a logarithmic utility, and each item's lot."""
     utility = given if isinstance(given, LogUtility) else LogUtility(given)
-    read = read_pairs(utility.coefficients, "utility")
+    read = read_market(utility.coefficients, "utility")
     return read, read_vector(utility.lot, "lot", read.items, POSITIVE)
 
 

@@ -10,7 +10,7 @@ from osa.data.errors import InfeasibleError, InputError
 from osa.data.ids import Ids
 from osa.data.numbers import AMOUNT, LIMIT
 from osa.data.pairs import DensePairs, FactorPairs, PairValues, SparsePairs
-from osa.data.reading import read_pairs
+from osa.data.reading import read_market
 from osa.data.vectors import read_vector
 from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits, Market
@@ -48,7 +48,7 @@ class Assignment(LinearProblem):
     ) -> None:
         if not isinstance(maximize, bool | np.bool_):
             raise InputError(f"maximize is {maximize!r}; it must be True or False")
-        values, users, items = read_pairs(value, "value")
+        values, users, items = read_market(value, "value")
         limit = np.inf if pair_capacity is None else pair_capacity
         market = Market(
             values if maximize else _negated(values),

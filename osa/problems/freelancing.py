@@ -9,7 +9,7 @@ from osa.data.aligning import read_capacity
 from osa.data.arrays import Floats, Positions
 from osa.data.numbers import AMOUNT, FINITE, LIMIT
 from osa.data.pairs import PairValues, SparsePairs
-from osa.data.reading import read_pairs
+from osa.data.reading import read_market
 from osa.data.vectors import read_vector
 from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits, Market, RatedPairs
@@ -43,7 +43,7 @@ class Freelancing(LinearProblem):
         *,
         exclude: Any = None,
     ) -> None:
-        rating, users, items = read_pairs(rating, "rating")
+        rating, users, items = read_market(rating, "rating")
         employer_rating = read_vector(employer_rating, "employer_rating", items, FINITE)
         salary = read_vector(salary, "salary", items, AMOUNT)
         employers = salary * np.tanh(employer_rating / 2)

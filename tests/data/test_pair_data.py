@@ -157,6 +157,16 @@ def test_ids_come_back_as_given_even_from_a_file(ids, tmp_path):
         assert found.explain(ids[0], ids[0]).quantity == 1
 
 
+def test_a_large_table_of_every_pair_gives_the_answer_of_its_matrix():
+    rng = np.random.default_rng(0)
+    matrix = rng.random((150, 120))
+    user, item = np.divmod(rng.permutation(matrix.size), 120)
+    table = osa.Pairs(user, item, matrix[user, item])
+    for pose in (lambda a: osa.PER(a, 0.5, 1)), (lambda a: osa.Assignment(a, 1, 1)):
+        found, expected = (osa.solve(pose(a)).allocation for a in (table, matrix))
+        assert found.to_dict("list") == expected.to_dict("list")
+
+
 def test_positions_do_not_overflow_int32():
     corners = np.array([0, 49_999], np.int32)
     utility = sparse.coo_array((np.array([2, 3], np.int32), (corners, corners)))
