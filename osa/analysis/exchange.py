@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.analysis.tournament import play, replay
+from osa.compiler import bare_kernel, inlined
 from osa.data.arrays import Floats, Mask, Positions
 from osa.economics.welfare import MaxMin, Shortfall, Welfare
-from osa.sweeps.compiler import bare_kernel
 
 _LEVEL_POWER = -20.0  # the power mean that stands in for the least share
 _RESCUE = 1e300  # what it is worth to reach a floor
@@ -36,6 +37,12 @@ class Curves(NamedTuple):
     power: Floats
     height: Floats
     floor: Floats
+
+
+class _Held(NamedTuple):
+    frozen: Mask
+    units: Floats
+    surplus: Floats
 
 
 def curves_of(
@@ -69,24 +76,10 @@ def exchange(pairs: Units, curves: Curves, frozen: Mask, units: Floats, surplus:
 
     No move takes a user below their floor, and a user who is below it is served first.
     """
-    _passes(pairs, curves, frozen, units, surplus, *np.empty((2, len(surplus) + 1)))
-
-
-@bare_kernel
-def _passes(
-    pairs: Units,
-    curves: Curves,
-    frozen: Mask,
-    units: Floats,
-    surplus: Floats,
-    gain: Floats,
-    loss: Floats,
-) -> None:
+    held, size = _Held(frozen, units, surplus), len(surplus) + 1
+    effects, winners = np.empty((2, size)), np.empty((2, 2 * size), np.int32)
     for _ in range(_MOST_PASSES):
-        moves = 0
-        for j in range(len(pairs.price)):
-            moves += _trade(pairs, curves, frozen, units, surplus, j, gain, loss)
-        if moves == 0:
+        if not _trade(pairs, curves, held, *effects, *winners):
             break
 
 
@@ -94,65 +87,69 @@ def _passes(
 def _trade(
     pairs: Units,
     curves: Curves,
-    frozen: Mask,
-    units: Floats,
-    surplus: Floats,
-    j: int,
-    gain: Floats,
-    loss: Floats,
+    held: _Held,
+    more: Floats,
+    less: Floats,
+    takers: Positions,
+    givers: Positions,
 ) -> int:
-    """Move units of item `j`. After its pairs comes the shelf, which holds the unsold units."""
-    first = pairs.starts[j]
-    shelf, unsold, moves = pairs.starts[j + 1] - first, pairs.supply[j], 0
-    for k in range(shelf):
-        unsold -= units[first + k]
-        gain[k] = _effect(pairs, curves, frozen, units, surplus, j, first + k, 1.0)
-        loss[k] = -_effect(pairs, curves, frozen, units, surplus, j, first + k, -1.0)
-    while moves <= 2 * shelf:
-        gain[shelf], loss[shelf] = 0.0, 0.0 if unsold >= 1 else np.inf
-        taker = giver = shelf
-        for k in range(shelf):
-            taker = k if gain[k] > gain[taker] else taker
-        for k in range(shelf):
-            giver = k if k != taker and loss[k] < loss[giver] else giver
-        if taker == giver or not gain[taker] - loss[giver] > 1e-12 * abs(gain[taker]):
-            break
-        moves += 1
-        for k, step in ((taker, 1.0), (giver, -1.0)):
-            if k == shelf:
-                unsold += step
-                continue
-            pair = first + k
-            surplus[pairs.user[pair]] += _surplus_step(pairs, j, pair, units[pair], step)
-            units[pair] += step
-            gain[k] = _effect(pairs, curves, frozen, units, surplus, j, pair, 1.0)
-            loss[k] = -_effect(pairs, curves, frozen, units, surplus, j, pair, -1.0)
-    return moves
+    """Move units of each item in turn, and count the moves.
+
+    `more` and `less` are the effects of one unit on each holder, and `takers` and `givers` their
+    tournaments. Holder 0 is the shelf, which has the unsold units, and the item's pairs follow.
+    """
+    total = 0
+    for j in range(len(pairs.price)):
+        before = pairs.starts[j] - 1
+        size, unsold, moves = pairs.starts[j + 1] - before, pairs.supply[j], 0
+        for k in range(1, size):
+            unsold -= held.units[before + k]
+            more[k], less[k] = _effects(pairs, curves, held, j, before + k)
+        more[0], less[0] = 0.0, 0.0 if unsold >= 1 else -np.inf
+        play(more, takers, size)
+        play(less, givers, size)
+        while moves < 2 * size - 1:
+            taker = takers[1]
+            replay(less, givers, size, taker, -np.inf)  # nobody gives to themselves
+            giver = givers[1]
+            if not more[taker] + less[giver] > 1e-12 * abs(more[taker]):
+                break
+            moves += 1
+            for k, step in ((taker, 1.0), (giver, -1.0)):
+                if k == 0:
+                    unsold += step
+                    gain, loss = 0.0, 0.0 if unsold >= 1 else -np.inf
+                else:
+                    pair = before + k
+                    held.surplus[pairs.user[pair]] += _surplus_step(pairs, held, j, pair, step)
+                    held.units[pair] += step
+                    gain, loss = _effects(pairs, curves, held, j, pair)
+                replay(more, takers, size, k, gain)
+                replay(less, givers, size, k, loss)
+        total += moves
+    return total
 
 
-@bare_kernel
-def _surplus_step(pairs: Units, j: int, pair: int, held: float, step: float) -> float:
-    """What `step` more units add to the surplus of a pair that holds `held`."""
-    return pairs.a[pair] * np.log1p(step / (pairs.lot[j] + held)) - pairs.price[j] * step
+@inlined
+def _surplus_step(pairs: Units, held: _Held, j: int, pair: int, step: float) -> float:
+    """What `step` more units add to the surplus of a pair."""
+    gained = np.log1p(step / (pairs.lot[j] + held.units[pair]))
+    return pairs.a[pair] * gained - pairs.price[j] * step
 
 
-@bare_kernel
-def _effect(
-    pairs: Units,
-    curves: Curves,
-    frozen: Mask,
-    units: Floats,
-    surplus: Floats,
-    j: int,
-    pair: int,
-    step: float,
-) -> float:
+@inlined
+def _effects(pairs: Units, curves: Curves, held: _Held, j: int, pair: int) -> tuple[float, float]:
+    return _effect(pairs, curves, held, j, pair, 1.0), _effect(pairs, curves, held, j, pair, -1.0)
+
+
+@inlined
+def _effect(pairs: Units, curves: Curves, held: _Held, j: int, pair: int, step: float) -> float:
     """What `step` more units add to welfare, or minus infinity if that is not allowed."""
     i = pairs.user[pair]
-    if frozen[pair] or not 0 <= units[pair] + step <= pairs.capacity[pair]:
+    if held.frozen[pair] or not 0 <= held.units[pair] + step <= pairs.capacity[pair]:
         return -np.inf
-    before, floor = surplus[i], curves.floor[i]
-    after = before + _surplus_step(pairs, j, pair, units[pair], step)
+    before, floor = held.surplus[i], curves.floor[i]
+    after = before + _surplus_step(pairs, held, j, pair, step)
     if after < floor and after <= before:
         return -np.inf
     if before < floor:
@@ -160,13 +157,13 @@ def _effect(
     return _curve(curves, i, after) - _curve(curves, i, before)
 
 
-@bare_kernel
+@inlined
 def _curve(curves: Curves, i: int, surplus: float) -> float:
     x, power = (surplus - curves.origin[i]) / curves.scale[i], curves.power[i]
     if power == 2:
         return curves.height[i] * (x * x - 1) / 2
     # A fair rule falls to minus infinity, so below `edge` it goes on along its tangent.
-    edge = max(x, np.exp(-60 / max(1 - power, 5)))
-    raised = edge**power
+    edge = x if x >= 1 else max(x, np.exp(-60 / max(1 - power, 5)))
+    raised = edge**power if power else 1.0
     value = (raised - 1) / power if power else np.log(edge)
     return curves.height[i] * (value + raised / edge * (x - edge))
