@@ -10,6 +10,7 @@ import pandas as pd
 import osa
 from benchmarks.harness import arguments, print_table, timed
 from benchmarks.markets import shop
+from experiments.shop import COLUMNS
 from osa.certificate.concave import goal_for
 from osa.economics.welfare import MaxMin
 from osa.evaluation.splits import frequent, per_user
@@ -30,14 +31,8 @@ class Hits(NamedTuple):
 
 def hits_on_online_retail(data: Path) -> list[Hits]:
     lines = pd.read_parquet(data / "online_retail" / "online_retail.parquet")
-    names = {
-        "CustomerID": "user",
-        "StockCode": "item",
-        "Quantity": "quantity",
-        "UnitPrice": "price",
-    }
-    log = lines[list(names)].rename(columns=names).dropna().query("quantity > 0 and price > 0")
-    train, test = per_user(frequent(log))
+    log = lines.rename(columns=COLUMNS)[["user", "item", "quantity", "price"]].dropna()
+    train, test = per_user(frequent(log.query("quantity > 0 and price > 0")))
     model = osa.fit(train)
     users, items, bought = model.orders.users, model.orders.items, model.purchases
     scores, held_out = model.score(users, items), np.zeros((len(users), len(items)), bool)

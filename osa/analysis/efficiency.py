@@ -9,7 +9,7 @@ import numpy as np
 
 from osa.certificate.concave import bound_at, goal_for
 from osa.certificate.record import Certificate, Prices
-from osa.data.pairs import SparsePairs
+from osa.data.pairs import SparsePairs, listed
 from osa.economics.welfare import Utilitarian
 from osa.problems.problem import Problem
 from osa.solution.solution import MOST_ROWS
@@ -113,10 +113,7 @@ def _with_every_pair(problem: Any, certificate: Certificate) -> Problem:
 
     It keeps those that are observed, with room for that much, and with no pull nothing else moves.
     """
-    shop, pairs = problem.shop, problem.shop.coefficients
-    if not isinstance(pairs, SparsePairs):
-        item, user = np.divmod(np.arange(pairs.size), shop.shape[0])
-        pairs = SparsePairs.from_columns(user, item, np.zeros(pairs.size), shop.shape)
+    shop, pairs = problem.shop, listed(problem.shop.coefficients)
     kept = pairs.where(shop.coefficients_at(pairs.user, pairs.item) >= 0)
     room = kept.with_values(certificate.allocated[kept.item])
     return problem.with_fields(shop=replace(shop, observed=room, eta=0.0))

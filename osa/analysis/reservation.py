@@ -17,7 +17,10 @@ from osa.problems.assignment import Assignment
 from osa.problems.tsm import TSM
 from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
+from osa.solution.tables import pair_table
 from osa.solving import solve
+from osa.sweeps.poisson_item import LN2
+from osa.sweeps.shortlist import Places
 from osa.sweeps.workers import Threads
 
 _LEAST_CANDIDATES = 1 << 17  # in all, so that a small market offers every pair
@@ -67,10 +70,14 @@ def reserve(solution: Solution, k: int) -> pd.DataFrame:
             break
         offers = offers.updated(more)
         choice = desk.assign(offers, k, start=choice.solved)
-    if _is_fair(problem) and len(np.unique(choice.taken.user)) < len(np.unique(offers.user)):
+    if _is_fair(problem) and _reached(choice.taken) < _reached(offers):
         reached = desk.assign(offers.with_values(np.ones(offers.size)), 1).taken
         choice = desk.assign(offers, k, least=reached.user_totals())
     return desk.table(choice.taken)
+
+
+def _reached(pairs: SparsePairs) -> int:
+    return int(np.count_nonzero(np.bincount(pairs.user)))
 
 
 def _is_fair(problem: Any) -> bool:
@@ -96,7 +103,7 @@ class _Desk:
         a = shop.coefficients.at(user, item)
         value = a if bids.values is shop.coefficients else bids.values.at(user, item)
         bid = (1 + bids.of(value, user, item)).clip(1 / _HIGHEST_BID, _HIGHEST_BID)
-        least = shop.cost / np.log(2) if isinstance(self.problem, TSM) else shop.price
+        least = shop.cost / LN2 if isinstance(self.problem, TSM) else shop.price
         wanted = (a > least[item]) | self.given.find(user, item)[1]
         allowed = (self.lots[item] > 0) & (bids.capacity.at(user, item) > 0)
         return pairs.with_values(bid).where(wanted & allowed)
@@ -141,13 +148,8 @@ class _Desk:
         return _Choice(taken, user_price, item_price, solved)
 
     def table(self, taken: SparsePairs) -> pd.DataFrame:
-        problem, order = self.problem, np.lexsort((-taken.value, taken.user))
+        order = np.lexsort((-taken.value, taken.user))
         user, item = taken.user[order], taken.item[order]
-        return pd.DataFrame(
-            {
-                "user": problem.users.index.take(user),
-                "rank": np.arange(1, len(user) + 1) - np.searchsorted(user, user),
-                "item": problem.items.index.take(item),
-                "quantity": np.minimum(self.bids.capacity.at(user, item), 1) * problem.lot[item],
-            }
-        )
+        places = Places(np.bincount(user), item, np.minimum(self.bids.capacity.at(user, item), 1))
+        users = self.problem.users.index.take(user)
+        return pair_table(self.problem, item, places.quantity, user=users, rank=places.rank)

@@ -11,7 +11,7 @@ from osa.analysis.unit_search import search
 from osa.backends.answer import Answer
 from osa.data.arrays import Floats, Mask
 from osa.data.errors import InfeasibleError, InputError
-from osa.data.pairs import PairCapacity, SparsePairs
+from osa.data.pairs import PairCapacity, SparsePairs, listed
 from osa.economics.logarithmic import surplus
 from osa.problems.market import Limits
 from osa.problems.tsm import TSM
@@ -115,10 +115,8 @@ def _candidates(solution: Solution) -> SparsePairs:
     problem: Any = solution.problem
     values, allocation = problem.shop.coefficients, solution.answer.allocation
     if values.size <= _EVERY_PAIR:
-        if not isinstance(values, SparsePairs):
-            item, user = np.divmod(np.arange(values.size), max(values.shape[0], 1))
-            values = SparsePairs.from_columns(user, item, np.zeros(len(user)), values.shape)
-        return values.with_values(allocation.at(values.user, values.item))
+        pairs = listed(values)
+        return pairs.with_values(allocation.at(pairs.user, pairs.item))
     given = gathered(allocation, MOST_ROWS)
     if given is None:
         raise InputError(

@@ -4,17 +4,18 @@ Only here does the pull towards observed quantities reach unseen pairs. The prob
 so this is a baseline with no certificate.
 """
 
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
+from osa.compiler import vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.errors import InputError
 from osa.data.numbers import read_count
 from osa.data.pairs import FactorPairs
 from osa.learning.factorisation import Factorisation
 from osa.problems.tsm import TSM, PoissonShop
-from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.poisson_item import LN2, demand, fill_expected_log, marginal
 from osa.sweeps.workers import Threads, Workers
 
@@ -55,14 +56,12 @@ def factorised_tsm(problem: TSM, *, rank: int = 20, seed: int = 0) -> FactorPair
             f"the factorised TSM needs unlimited supply and a cost above 0, unlike "
             f"{problem.items.describe(limited)}; use osa.solve for limited supply"
         )
-    (m, n), workers = shop.shape, Threads()
+    m, n = shop.shape
     some = np.random.default_rng(seed).permutation(m)[:_SAMPLED_USERS]
     ratio = shop.coefficients.take(some, np.arange(n)).block(np.arange(n)) / shop.cost[:, None]
     guess = demand(ratio).mean(axis=1)
-    try:
+    with closing(Threads()) as workers:
         return means_of(shop, read_count(rank, "rank"), workers).fit(guess, steps=_STEPS, seed=seed)
-    finally:
-        workers.close()
 
 
 def means_of(shop: PoissonShop, rank: int, workers: Workers) -> FactorisedMeans:

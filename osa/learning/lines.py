@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from osa.compiler import kernel
 from osa.data.arrays import Floats, Mask, Positions
-from osa.sweeps.compiler import kernel
 
 REASONS = (
     "no item",

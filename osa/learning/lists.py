@@ -20,7 +20,7 @@ from osa.learning.orders import Orders, clean
 from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
 from osa.sweeps.product import values_at
-from osa.sweeps.ranking import Bids
+from osa.sweeps.shelf import Bids
 from osa.sweeps.shortlist import Places
 from osa.sweeps.workers import Threads, Workers
 

@@ -17,7 +17,7 @@ from osa.solution.saving import UnsavedWelfare
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.bidding import bid_of
 from osa.sweeps.priced import Priced, inverse
-from osa.sweeps.ranking import Bids
+from osa.sweeps.shelf import Bids
 from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Threads
 from osa.sweeps.worth import worth_of_stock

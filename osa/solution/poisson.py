@@ -13,7 +13,7 @@ from osa.sweeps.allocation import Explicit
 from osa.sweeps.bidding import bid_of
 from osa.sweeps.poisson_item import LN2, demand
 from osa.sweeps.poisson_priced import PoissonPriced
-from osa.sweeps.ranking import Bids
+from osa.sweeps.shelf import Bids
 
 
 def user_columns(problem: TSM, answer: Answer) -> dict[str, Floats]:

@@ -10,7 +10,7 @@ from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.sweeps.bidding import mark_contenders, offer_given
 from osa.sweeps.product import values_at
-from osa.sweeps.ranking import Bids, Shelf
+from osa.sweeps.shelf import Bids, Shelf
 from osa.sweeps.shortlist import LOTS, SCORE, Places, empty_lists, places_of, score_of
 from osa.sweeps.workers import MOST_PAIRS, Workers, split
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from osa.backends.answer import Answer
-from osa.compiler import kernel
 from osa.data import archive
 from osa.data.aligning import read_exclusions
 from osa.data.arrays import Floats, Positions
@@ -24,13 +23,12 @@ from osa.problems.problem import Problem
 from osa.solution import display, saving, serving
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
+from osa.solution.tables import pair_table, snapped
 from osa.sweeps.allocation import gathered
 from osa.sweeps.workers import Threads
 
 MOST_ROWS = 20_000_000
 """The most rows of a table that is built whole."""
-
-_ROUNDING = 1e-14
 
 
 class Status(StrEnum):
@@ -95,7 +93,7 @@ class Solution:
         """Each user's `quantity` and `surplus`, and what the problem adds."""
         certificate = self.answer.certificate
         columns = {
-            "quantity": _snapped(certificate.user_quantity),
+            "quantity": snapped(certificate.user_quantity),
             "surplus": certificate.user_surplus,
         }
         columns |= self._family.user_columns(self.problem, self.answer)
@@ -108,7 +106,7 @@ class Solution:
             "allocated": self.answer.certificate.allocated * self.problem.lot
         }
         columns |= self._family.item_columns(self.problem, self.answer)
-        columns |= {name: _snapped(columns[name]) for name in ("allocated", "supply")}
+        columns |= {name: snapped(columns[name]) for name in ("allocated", "supply")}
         return pd.DataFrame(columns, index=self.problem.items.index.copy(), copy=True)
 
     @cached_property
@@ -123,12 +121,13 @@ class Solution:
         shape = len(self.problem.items), len(self.problem.users)
         by_user = SparsePairs.from_columns(pairs.item, pairs.user, pairs.quantity, shape)
         users = self.problem.users.index.repeat(np.diff(by_user.starts))
-        return self._table(users, by_user.user, by_user.value)
+        return pair_table(self.problem, by_user.user, by_user.value, user=users)
 
     def iter_allocation(self) -> Iterator[pd.DataFrame]:
         """The rows of `allocation` in pieces, item by item, however many there are."""
         for user, item, lots in self.answer.allocation.blocks():
-            yield self._table(self.problem.users.index.take(user), item, lots.copy())
+            users = self.problem.users.index.take(user)
+            yield pair_table(self.problem, item, lots.copy(), user=users)
 
     def recommend(
         self, k: int, *, users: Any = None, exclude: Any = None, fill: bool = False
@@ -152,7 +151,7 @@ class Solution:
         with closing(Threads(self.threads)) as workers:
             places = self._ranking.top(wanted, k, barred, fill, workers)
         owners = problem.users.index.take(wanted).repeat(places.lengths)
-        return self._table(owners, places.item, places.quantity, rank=places.rank)
+        return pair_table(problem, places.item, places.quantity, user=owners, rank=places.rank)
 
     def recommend_new(
         self, k: int, purchases: Any = (), *, exclude: Any = (), fill: bool = True
@@ -175,7 +174,7 @@ class Solution:
         barred = self.problem.items.match(serving.listed(exclude, "item"), "exclude")
         shown[barred[barred >= 0]] = False
         item = serving.best_items(bid, lots, shown if fill else shown & (lots > 0), k)
-        return self._table(None, item, lots[item], rank=np.arange(1, len(item) + 1))
+        return pair_table(self.problem, item, lots[item], rank=np.arange(1, len(item) + 1))
 
     def explain(self, user: Hashable, item: Hashable) -> Explanation:
         """Why this user gets this much of this item, and what would have to change."""
@@ -234,36 +233,3 @@ class Solution:
     @cached_property
     def _ranking(self) -> Ranking:
         return self._family.ranking(self.problem, self.answer)
-
-    def _table(
-        self, users: pd.Index | None, item: Positions, lots: Floats, **rank: Positions
-    ) -> pd.DataFrame:
-        """`lots` is used up."""
-        problem, item = self.problem, item.astype(np.intp, copy=False)
-        owner = {} if users is None else {"user": users}
-        units = _in_units(lots, item, problem.lot)
-        taken = {"item": problem.items.index.take(item), "quantity": units}
-        columns = owner | rank | taken
-        # Indexing the names anew each time would take pandas longer than one user's list does.
-        table = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
-        table.columns = _header(*columns).view()
-        return table
-
-
-@cache
-def _header(*names: str) -> pd.Index:
-    return pd.Index(names)
-
-
-def _snapped(units: Floats) -> Floats:
-    return _in_units(np.array(units, float), np.zeros(len(units), np.intp), np.ones(1))
-
-
-@kernel
-def _in_units(lots: Floats, item: Positions, lot: Floats) -> Floats:
-    """Change `lots` in place. Whole numbers are made whole again after their trip through lots."""
-    for k in range(len(lots)):
-        units = lots[k] * lot[item[k]]
-        whole = np.rint(units)
-        lots[k] = whole if abs(units - whole) <= _ROUNDING * whole else units
-    return lots

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.compiler import kernel
 from osa.data.arrays import Floats, Positions
 from osa.problems.market import Limits, Market
-from osa.sweeps.compiler import kernel
 
 NOISE = 2.0**-48
 """A few roundings of a margin, as a share of the value and the price that it is made of."""
