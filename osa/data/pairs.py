@@ -8,10 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from osa.compiler import vector_kernel
 from osa.data import ordering
 from osa.data.arrays import Floats, Mask, Positions
-
-_PAIRS_PER_GATHER = 1 << 12  # the gathered factors stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +61,8 @@ class FactorPairs:
 
     def at(self, user: Positions, item: Positions) -> Floats:
         values = np.empty(len(user))
-        for start in range(0, len(user), _PAIRS_PER_GATHER):
-            part = slice(start, start + _PAIRS_PER_GATHER)
-            values[part] = np.vecdot(self.user_factors[user[part]], self.item_factors[item[part]])
+        user, item = (np.require(side, np.int32, ["C", "W"]) for side in (user, item))
+        _fill_products(self.user_factors, self.item_factors, user, item, values)
         return values
 
     def block(self, items: Positions) -> Floats:
@@ -75,6 +73,17 @@ class FactorPairs:
 
     def take(self, users: Positions, items: Positions) -> "FactorPairs":
         return FactorPairs(self.user_factors[users], self.item_factors[items])
+
+
+@vector_kernel
+def _fill_products(
+    user_factors: Floats, item_factors: Floats, user: Positions, item: Positions, values: Floats
+) -> None:
+    for k in range(len(values)):
+        i, j, total = user[k], item[k], 0.0
+        for column in range(user_factors.shape[1]):
+            total += user_factors[i, column] * item_factors[j, column]
+        values[k] = total
 
 
 @dataclass(frozen=True, eq=False)

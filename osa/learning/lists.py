@@ -19,7 +19,6 @@ from osa.learning.model import Model
 from osa.learning.orders import Orders, clean
 from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
-from osa.sweeps.product import values_at
 from osa.sweeps.shelf import Bids
 from osa.sweeps.shortlist import Places
 from osa.sweeps.workers import Threads, Workers
@@ -131,7 +130,7 @@ def _best(values: PairValues, bought: SparsePairs, k: int, workers: Workers) -> 
     unbought = PairCapacity(np.full(n, np.inf), bought.with_values(np.zeros(bought.size)))
     ranking, users = Ranking.of_bids(Bids.plain(values, unbought), np.ones(n, bool)), np.arange(m)
     lengths, item, _ = ranking.top(users, k, None, True, workers)
-    return Places(lengths, item, values_at(values, users.repeat(lengths), item))
+    return Places(lengths, item, values.at(users.repeat(lengths), item))
 
 
 def _scores(model: Scorer, orders: Orders, users: Positions) -> Floats:

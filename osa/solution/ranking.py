@@ -9,7 +9,6 @@ import numpy as np
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.sweeps.bidding import mark_contenders, offer_given
-from osa.sweeps.product import values_at
 from osa.sweeps.shelf import Bids, Shelf
 from osa.sweeps.shortlist import LOTS, SCORE, Places, empty_lists, places_of, score_of
 from osa.sweeps.workers import MOST_PAIRS, Workers, split
@@ -91,7 +90,7 @@ class Ranking:
         mark_contenders(stored.starts, stored.value, np.empty(lists.shape[1]), contends)
         stored = stored.where(contends)
         row, user, item = stored.item, users.take(stored.item), stored.user
-        bid = self.bids.of(values_at(self.bids.values, user, item), user, item)
+        bid = self.bids.of(self.bids.values.at(user, item), user, item)
         offer_given(lists, row, item, stored.value, bid)
 
     @cached_property
