@@ -14,7 +14,7 @@ class _Watch(event.Listener):
     since = spent = 0.0
 
     def on_start(self, started: event.Event) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("osa.")
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("osa.")
         if ours and self.wanted and not self.announced:
             self.announced = True
             print("osa is compiling its kernels; later runs start at once.", file=sys.stderr)
@@ -25,7 +25,7 @@ class _Watch(event.Listener):
     def on_end(self, ended: event.Event) -> None:
         if self.depth == 1:
             self.spent += perf_counter() - self.since
-        self.depth -= 1
+        self.depth = max(self.depth - 1, 0)  # another thread's may have begun before this import
 
 
 _watch = _Watch()
