@@ -71,6 +71,15 @@ class Column:
         found = self.cells.is_null(nan_is_null=True) if self.is_numeric else pc.equal(self.text, "")
         return found.to_numpy(zero_copy_only=False)
 
+    @cached_property
+    def plain_numbers(self) -> Floats | None:
+        """The distinct cells' values, if each is blank or a number as a program writes it."""
+        cells = self.cells if self.is_numeric else pc.if_else(self.blank, None, self.text)
+        try:
+            return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+
     def at(self, row: int) -> str:
         code = self.codes[row : row + 1]
         return Column(self.name, self.cells.take(code), code).text[0].as_py()

@@ -88,7 +88,9 @@ def _totals(columns: Sequence[Column], blank: Positions, last: int) -> Positions
     column that all data rows fill.
     """
     for label in columns[:_LABEL_COLUMNS]:
-        if label.is_numeric or not (cells := matching(label.text, f"(?:.* )?{TOTAL}")).any():
+        if label.plain_numbers is not None:
+            continue
+        if not (cells := matching(label.text, f"(?:.* )?{TOTAL}")).any():
             continue
         rows = np.flatnonzero(cells[label.codes])
         is_data = np.ones(len(label.codes), bool)

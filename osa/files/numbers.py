@@ -52,11 +52,8 @@ class Numerals:
 
     @classmethod
     def of(cls, column: Column) -> "Numerals":
-        if column.is_numeric:
-            values = column.cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            return cls(lambda mark: values, np.zeros(len(values), bool), {}, None, {})
         if column.stored is None:
-            return _plain(column.text, column.blank) or _written(column.text)
+            return _plain(column) or _written(column.text)
         stored, is_text = column.stored, np.isnan(column.stored)
         rest = _written(pc.if_else(is_text, column.text, ""))
         return cls(
@@ -79,18 +76,19 @@ def mostly_words(column: Column) -> bool:
     return bool(2 * words.sum() > len(words))
 
 
-def _plain(text: pa.Array, blank: Mask) -> Numerals | None:
+def _plain(column: Column) -> Numerals | None:
     """The fast path, for a column that a program wrote."""
-    try:
-        values = pc.if_else(blank, None, text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
+    if (values := column.plain_numbers) is None:
         return None
-    pointed = pc.indices_nonzero(pc.match_substring(text, "."))[:100].to_numpy()
-    sure = pointed[~matching(text.take(pointed), f"[-+]?{_TWO_WAYS}")]
-    if len(pointed) and not len(sure):
-        return None
-    proof = {".": int(sure[0])} if len(sure) else {}
-    return Numerals(lambda mark: values, np.zeros(len(text), bool), proof, None, {})
+    proof = {}
+    if not column.is_numeric:
+        pointed = pc.indices_nonzero(pc.match_substring(column.text, "."))[:100].to_numpy()
+        sure = pointed[~matching(column.text.take(pointed), f"[-+]?{_TWO_WAYS}")]
+        if len(sure):
+            proof["."] = int(sure[0])
+        elif len(pointed):
+            return None
+    return Numerals(lambda mark: values, np.zeros(len(values), bool), proof, None, {})
 
 
 def _written(text: pa.Array) -> Numerals:

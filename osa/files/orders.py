@@ -1,6 +1,5 @@
 """A shop's files: its order log, and the lists of the system that it already runs."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,12 +45,8 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
         source.account.columns |= {word: source.names[at] for word, at in places.items()}
         statuses = [at for at in STATUS.candidates(source.names) if at not in places.values()]
         table = source.select([*places.values(), *statuses])
-    amounts = [word for word in ("quantity", "price", "total") if word in places]
-    with ThreadPoolExecutor(1) as pool:
-        numbers = pool.submit(table.numbers, [places[word] for word in amounts])
-        columns = {word: table.ids(places[word]) for word in ("user", "item")}
-    columns |= zip(amounts, numbers.result(), strict=True)
-    lines = pd.DataFrame(columns, copy=False)
+    amounts = {word: places[word] for word in ("quantity", "price", "total") if word in places}
+    lines = table.frame({word: places[word] for word in ("user", "item")}, amounts)
     if "quantity" not in places:
         source.account.notes.append(
             "no quantity column, so each row counts as one unit; --quantity names one"
@@ -62,7 +57,7 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
             f"has a column {name!r} that grows with the quantity; pass --total {name!r} if it "
             f"holds the total of each line, or --price {name!r} if it is the price of one unit"
         )
-    names = _names(columns["item"], table.columns[places["name"]]) if "name" in places else None
+    names = _names(lines["item"].array, table.columns[places["name"]]) if "name" in places else None
     for at in statuses:
         lines = _heed_status(lines, table.columns[at], source.account)
     return Log(lines, names, source.account)

@@ -28,10 +28,9 @@ def read_rows(
     """A column for each word, with NaN where a number is missing, and the cells behind it."""
     source.account.columns |= {word: source.names[at] for word, at in (ids | numbers).items()}
     table = select_keyed(source, ids, [*numbers.values()])
-    keys = {word: table.ids(at) for word, at in ids.items()}
-    values = dict(zip(numbers, table.numbers([*numbers.values()]), strict=True))
-    table.refuse_nan([at for word, at in numbers.items() if pd.isna(values[word]).any()])
-    return pd.DataFrame(keys | values), table
+    frame = table.frame(ids, numbers)
+    table.refuse_nan([at for word, at in numbers.items() if frame[word].hasnans])
+    return frame, table
 
 
 def read_records(source: Source, ids: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -144,6 +145,13 @@ class Table:
         columns = {at: column.where(kept) for at, column in self.columns.items()}
         rows = np.flatnonzero(kept) if self.rows is None else self.rows[kept]
         return Table(self.source, columns, rows)
+
+    def frame(self, ids: dict[str, int], numbers: dict[str, int]) -> pd.DataFrame:
+        """A column for each word, with NaN where a number is missing."""
+        with ThreadPoolExecutor(1) as pool:
+            values = pool.submit(self.numbers, [*numbers.values()])
+            columns = {word: self.ids(at) for word, at in ids.items()}
+        return pd.DataFrame(columns | dict(zip(numbers, values.result(), strict=True)), copy=False)
 
     def ids(self, at: int) -> pd.Categorical:
         column, missing = self.columns[at], self.source.dialect.missing
