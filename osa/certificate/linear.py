@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.certificate.record import FEASIBLE, Certificate, Prices, relative_excess, relative_gap
-from osa.data.arrays import Floats, Positions
+from osa.compiler import kernel
+from osa.data.arrays import Floats
+from osa.data.pairs import SparsePairs
 from osa.problems.linear import LinearProblem
 from osa.problems.market import Limits, Market
 from osa.sweeps.allocation import Allocation, Block
-from osa.sweeps.compiler import kernel
 from osa.sweeps.listing import NOISE, Listing, limited, listing_of
 from osa.sweeps.pricing import Offers, Sweeper
 from osa.sweeps.workers import Workers
@@ -35,7 +36,7 @@ def certify(
 ) -> Certificate:
     """Check any allocation against every limit, and bound the optimum by any prices."""
     market = problem.market
-    if market.listed is not None:
+    if isinstance(market.values, SparsePairs) or not market.is_swept:
         return judge(problem, allocation, _listed_bound(market, prices))
     held = np.zeros(max(market.shape) if market.turns else market.shape[1], np.int64)
     for block in allocation.blocks():
@@ -43,7 +44,7 @@ def certify(
     if market.turns:
         market, prices = market.turned, Prices(prices.item, prices.user)
     prices = _payable(market, prices)
-    sweeper = Sweeper(market, workers.share(market), workers, np.arange(len(held)))
+    sweeper = Sweeper.of(market, workers)
     offers = sweeper.offers(prices.user, prices.item, held + 1)
     return judge(problem, allocation, swept_bound(market, prices.item, offers)[0])
 
@@ -140,25 +141,13 @@ def _rents(listing: Listing, user_price: Floats, item_price: Floats) -> Floats:
 
 def _terms(market: Market, block: Block) -> tuple[Floats, Floats]:
     """The value and the capacity of each pair of a block. Both are 0 for an absent pair."""
-    if market.listed is None:
-        return market.values.at(block.user, block.item), market.capacity.at(block.user, block.item)
-    found = np.zeros(len(block.user)), np.zeros(len(block.user))
-    _look_up(listing_of(market), block.user, block.item, *found)
-    return found
-
-
-@kernel
-def _look_up(
-    listing: Listing, user: Positions, item: Positions, value: Floats, capacity: Floats
-) -> None:
-    """Walk along both lists, which are sorted alike."""
-    k = 0
-    for row in range(len(user)):
-        k, end = max(k, listing.starts[item[row]]), listing.starts[item[row] + 1]
-        while k < end and listing.user[k] < user[row]:
-            k += 1
-        if k < end and listing.user[k] == user[row]:
-            value[row], capacity[row] = listing.value[k], listing.capacity[k]
+    values, capacity = market.values, market.capacity.at(block.user, block.item)
+    if not isinstance(values, SparsePairs):
+        return values.at(block.user, block.item), capacity
+    value = values.at(block.user, block.item, np.nan)
+    absent = np.isnan(value)
+    value[absent] = capacity[absent] = 0
+    return value, capacity
 
 
 @kernel

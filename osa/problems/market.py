@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from osa.data.arrays import Floats, Positions
-from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
+from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs, listed
 
 _LISTED = 1 << 14  # with no more pairs than this, listing them all is quicker than sweeping
+_STORED = 64  # so it is with no more stored pairs than this for a member of the larger side
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,19 +86,17 @@ class Market:
     def shape(self) -> tuple[int, int]:
         return self.values.shape
 
-    @cached_property
-    def listed(self) -> tuple[SparsePairs, Floats] | None:
-        """`every_pair()`, or None if the market is so large that it must be swept."""
-        small = isinstance(self.values, SparsePairs) or self.values.size <= _LISTED
-        return self.every_pair() if small else None
+    @property
+    def is_swept(self) -> bool:
+        """Whether to work on a few of the pairs, and check the rest by sweeps."""
+        few = _STORED * max(self.shape) if isinstance(self.values, SparsePairs) else 0
+        return self.values.size > max(few, _LISTED)
 
     def every_pair(self) -> tuple[SparsePairs, Floats]:
         """The value and the capacity of each pair."""
-        values, exceptions, (m, n) = self.values, self.capacity.exceptions, self.shape
+        values, exceptions = self.values, self.capacity.exceptions
         if not isinstance(values, SparsePairs):
-            items, user = np.arange(n), np.tile(np.arange(m, dtype=np.int32), n)
-            pairs = SparsePairs.from_counts(np.full(n, m), user, values.block(items).ravel(), m)
-            return pairs, self.capacity.block(items).ravel()
+            return listed(values), self.capacity.block(np.arange(self.shape[1])).ravel()  # type: ignore[arg-type]
         if exceptions.user is values.user:
             return values, exceptions.value
         if not exceptions.size:
@@ -110,22 +109,22 @@ class Market:
         exceptions, default = self.capacity.exceptions, self.capacity.default
         return float(max(exceptions.value.max(initial=0), default.max(initial=0)))
 
-    @cached_property
+    @property
     def turned(self) -> "Market":
-        """A dense or factored market with users and items exchanged."""
-        values, barred = self.values, self.capacity.exceptions
+        """The market with users and items exchanged."""
+        values = self.values
         if isinstance(values, FactorPairs):
             values = FactorPairs(values.item_factors, values.user_factors)
-        else:
-            assert isinstance(values, DensePairs)
+        elif isinstance(values, DensePairs):
             values = DensePairs(values.by_item.T)
-        capacity = PairCapacity(
-            np.full(self.shape[0], self.capacity.default[0]),
-            SparsePairs.from_columns(barred.item, barred.user, barred.value, values.shape),
-        )
+        else:
+            assert isinstance(values, SparsePairs)
+            values = values.transposed()
+        default = np.full(self.shape[0], self.capacity.default.max(initial=0))
+        capacity = PairCapacity(default, self.capacity.exceptions.transposed())
         return Market(values, capacity, self.items, self.users)
 
     @property
     def turns(self) -> bool:
-        """Whether to sweep the turned market. Sweeps serve the side with fewer pairs a member."""
+        """Whether to work on the turned market, whose items are the larger side."""
         return self.shape[0] > self.shape[1] and not isinstance(self.values, RatedPairs)

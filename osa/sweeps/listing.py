@@ -28,9 +28,8 @@ class Listing(NamedTuple):
 
 
 def listing_of(market: Market) -> Listing:
-    """All pairs of a market that is listed, with their own capacities."""
-    assert market.listed is not None
-    pairs, capacity = market.listed
+    """All pairs of a market, with their own capacities."""
+    pairs, capacity = market.every_pair()
     return Listing(pairs.starts, pairs.user, pairs.value, capacity)
 
 
@@ -52,27 +51,3 @@ def _limit(
             # A pair of no value serves only a minimum. At twice that, this limit never binds.
             if value[k] <= 0:
                 out[k] = min(out[k], 2 * max(need[user[k]], demand[j]))
-
-
-def turned(listing: Listing, n_users: int) -> Listing:
-    """The same pairs with users and items exchanged."""
-    user, value, capacity = np.empty_like(listing.user), *np.empty((2, len(listing.user)))
-    other = Listing(np.zeros(n_users + 1, np.int64), user, value, capacity)
-    _turn(listing, other)
-    return other
-
-
-@kernel
-def _turn(listing: Listing, other: Listing) -> None:
-    starts, user, value, capacity = listing
-    free = other.starts[1:]  # each entry moves from its user's start to the next user's
-    for i in user:
-        free[i] += 1
-    total = 0
-    for i in range(len(free)):
-        free[i], total = total, total + free[i]
-    for j in range(len(starts) - 1):
-        for k in range(starts[j], starts[j + 1]):
-            place = free[user[k]]
-            free[user[k]] += 1
-            other.user[place], other.value[place], other.capacity[place] = j, value[k], capacity[k]

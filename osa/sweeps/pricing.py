@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_kernel, kernel
 from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
 from osa.problems.market import Market
-from osa.sweeps.compiler import kernel
 from osa.sweeps.listing import Listing, limited
-from osa.sweeps.offers import best_offers, keep_best
+from osa.sweeps.offers import best_offers
+from osa.sweeps.sifting import keep_best
 from osa.sweeps.workers import Workers
 
 
@@ -44,6 +46,12 @@ class Sweeper:
     shared: Any
     workers: Workers
     items: Positions
+
+    @classmethod
+    def of(cls, market: Market, workers: Workers) -> "Sweeper":
+        """For every item. Stored pairs take longer to send away than to read."""
+        workers = workers.local if isinstance(market.values, SparsePairs) else workers
+        return cls(market, workers.share(market), workers, np.arange(market.shape[1]))
 
     def offers(
         self, user_price: Floats, floor: Floats, counts: Positions, ration: Rationing | None = None
@@ -89,9 +97,10 @@ class Sweeper:
     def _map(
         self, rows: Positions, counts: Positions, *vectors: Floats
     ) -> Iterator[tuple[Positions, Positions, Floats]]:
+        pairs_each = self.market.values.size / self.market.shape[1]
         for count in np.unique(counts[rows]).tolist():
             group = rows[counts[rows] == count]
-            chunks = self.workers.split(self.items[group], self.market.shape[0])
+            chunks = self.workers.split(self.items[group], pairs_each)
             for user, value in self.workers.map(best_offers, self.shared, chunks, *vectors, count):
                 yield group[: len(user)], user, value
                 group = group[len(user) :]
@@ -117,7 +126,7 @@ def _store(
         unlisted[j] = max(unlisted[j], least)
 
 
-@kernel
+@bare_kernel
 def _outbid(
     user: Positions, value: Floats, held: Floats, ends: Positions, bids: Floats, unused: Positions
 ) -> None:
@@ -126,4 +135,4 @@ def _outbid(
         for k in range(user.shape[1]):
             i, bid = user[j, k], value[j, k] - held[j]
             if i >= 0 and bid > bids[ends[i]]:
-                keep_best(bids, unused, ends[i], ends[i + 1], bid, 0)
+                keep_best(bids[ends[i] : ends[i + 1]], unused, bid, 0)

@@ -21,7 +21,7 @@ from osa.data.pairs import SparsePairs
 from osa.problems.lending import Lending
 from osa.problems.linear import LinearProblem
 from osa.sweeps.allocation import Explicit
-from osa.sweeps.listing import limited, listing_of, turned
+from osa.sweeps.listing import limited, listing_of
 from osa.sweeps.pricing import Sweeper
 
 
@@ -30,10 +30,10 @@ def solve(problem: LinearProblem, settings: Settings) -> Answer:
     try:
         if isinstance(problem, Lending):
             answer = _certified(problem, *_lent(problem, settings), settings)
-        elif problem.market.listed is not None:
-            answer = _certified(problem, *_listed(problem, settings), settings)
-        else:
+        elif problem.market.is_swept:
             answer = _swept(problem, settings)
+        else:
+            answer = _certified(problem, *_listed(problem, settings), settings)
     except Shortage as shortage:
         raise _explained(problem, shortage) from None
     if answer.certificate.feasible:
@@ -62,11 +62,9 @@ def _lent(problem: Lending, settings: Settings) -> tuple[SparsePairs, Prices]:
 
 
 def _listed(problem: LinearProblem, settings: Settings) -> tuple[SparsePairs, Prices]:
-    market = problem.market
+    market = problem.market.turned if problem.market.turns else problem.market
     users, items = market.users, market.items
     listing = limited(listing_of(market), users, items)
-    if market.turns:
-        listing, users, items = turned(listing, market.shape[0]), items, users
     pairs = solve_listed(listing, users, items, _earlier_prices(problem, settings), settings)
     prices = Prices(pairs.user_price, item_margins(pairs, noise=0).item_price())
     return _read(problem, pairs, prices, settings)
@@ -75,19 +73,24 @@ def _listed(problem: LinearProblem, settings: Settings) -> tuple[SparsePairs, Pr
 def _swept(problem: LinearProblem, settings: Settings) -> Answer:
     """The sweep that finds better pairs also gives the bound, so each round is certified."""
     market = problem.market.turned if problem.market.turns else problem.market
-    workers, tol = settings.workers, settings.tol if problem.n_pairs > CHEAP else 0.0
-    sweeper = Sweeper(market, workers.share(market), workers, np.arange(market.shape[1]))
+    cheap = problem.n_pairs <= CHEAP or isinstance(market.values, SparsePairs)
+    tol = 0.0 if cheap else settings.tol
+    sweeper = Sweeper.of(market, settings.workers)
     start = _earlier_prices(problem, settings)
     search = Search(sweeper, market.users, market.items, start, settings)
     while True:
         search.solve(tol)
         item_price, offers = search.sweep()
+        late = settings.out_of_time()
+        if not search.refiner.feasible and not late:
+            search.go_on(offers)
+            continue
         bound, item_price = swept_bound(market, item_price, offers)
         prices = Prices(offers.user_price, item_price)
         quantities, prices = _read(problem, search.pairs, prices, settings)
         certificate = judge(problem, Explicit(quantities), bound)
         settings.report(certificate.gap)
-        if certificate.proves(tol) or not search.go_on(offers):
+        if certificate.proves(tol) or late or not search.go_on(offers):
             return Answer(Explicit(quantities), prices, certificate)
 
 

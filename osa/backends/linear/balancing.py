@@ -6,12 +6,9 @@ import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.linear.network import Network, mirror
-from osa.backends.linear.pushing import DUST, discharge, reachable, reprice
-from osa.backends.linear.working_set import MET
+from osa.backends.linear.pushing import discharge, reachable, reprice
+from osa.backends.linear.working_set import DUST, LONGEST_CALL, MET
 from osa.data.arrays import Mask, Positions
-
-LONGEST_CALL = 1 << 27
-"""The arcs that a kernel reads before Python may look at the clock, or at Ctrl-C."""
 
 _FIRST_PASSES, _PASSES = 12, 4  # over the arcs, before the first repricing and between the others
 _PATIENCE = 4  # repricings after which a guessed epsilon is taken to be too small

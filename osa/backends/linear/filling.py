@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.backends.answer import Settings
-from osa.backends.linear.pushing import DUST
+from osa.backends.linear.working_set import DUST
 from osa.certificate.record import Prices
+from osa.compiler import bare_kernel
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.compiler import bare_kernel
 
 _CLOSED = 1 << 30
 _SHARES = 1.0, 0.75, 0.55, 0.4, 0.25

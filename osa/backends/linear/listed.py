@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from osa.backends.answer import Settings
 from osa.backends.linear.balancing import Shortage
+from osa.backends.linear.refining import ROUGH, Refiner
 from osa.backends.linear.sampling import sample_of
-from osa.backends.linear.scaling import ROUGH, open_bids, refine
 from osa.backends.linear.working_set import WorkingSet
 from osa.data.arrays import Floats
 from osa.problems.market import Limits
@@ -26,6 +26,6 @@ def solve_listed(
         with suppress(Shortage):  # of the sample, which says nothing about the market
             user_price = solve_listed(*part, None, settings, rough=True).user_price
     pairs = WorkingSet.of(listing, users, items, user_price)
-    epsilon = open_bids(pairs)
-    refine(pairs, epsilon, settings, feasible=False, finest=ROUGH * epsilon if rough else 0.0)
+    refiner = Refiner(pairs, settings)
+    refiner.refine(pairs, ROUGH * refiner.epsilon if rough else 0.0)
     return pairs

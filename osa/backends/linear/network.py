@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osa.backends.linear.working_set import Margins, WorkingSet
+from osa.compiler import kernel
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.compiler import kernel
 
 # One record an arc, since arcs are met in no order and each array would be a cache miss.
 ARC = np.dtype([("value", "f8"), ("room", "f8"), ("back", "f8"), ("head", "u4"), ("twin", "u4")])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from osa.backends.linear.pushing import DUST
+from osa.backends.linear.working_set import DUST
 from osa.certificate.record import Prices
+from osa.compiler import bare_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.compiler import bare_kernel
 
 
 def pour(value: Floats, budget: Floats, size: Floats) -> tuple[SparsePairs, Prices]:

@@ -8,13 +8,12 @@ The mirrored network turns too much outflow into an excess, so one direction ser
 import numpy as np
 
 from osa.backends.linear.network import Network
+from osa.backends.linear.working_set import DUST
+from osa.compiler import bare_kernel, kernel
 from osa.data.arrays import Floats, Mask, Positions
-from osa.sweeps.compiler import bare_kernel, kernel
 
-DUST = 1e-13
-"""Amounts that differ by less than this share are equal."""
 ROUNDING = 2.0**-50
-"""So are sums of prices and values that differ by less than this share of their terms."""
+"""Sums of prices and values that differ by less than this share of their terms are equal."""
 
 
 @kernel
@@ -199,32 +198,3 @@ def _sink(heap: Positions, keys: Floats, place: Positions, size: int) -> None:
         heap[slot], keys[slot], place[heap[child]] = heap[child], keys[child], slot
         slot = child
     heap[slot], keys[slot], place[v] = v, key, slot
-
-
-@kernel
-def tighten(network: Network, budget: int) -> bool:
-    """Raise prices, as far as loads allow, until no arc gains anything.
-
-    This is Bellman and Ford's method. It ends within the budget only if no cycle gains.
-    """
-    starts, arcs, price, load, _, high = network
-    n = len(price)
-    queue, queued = np.empty(n + 1, np.int32), np.ones(n, np.bool_)
-    for v in range(n):
-        queue[v] = v
-    first, last = 0, n
-    while first != last and budget > 0:
-        w = queue[first]
-        first = first + 1 if first < n else 0
-        queued[w] = False
-        budget -= starts[w + 1] - starts[w] + 1
-        for a in range(starts[w], starts[w + 1]):
-            v, offer = arcs[a].head, price[w] - arcs[a].value
-            if _below(offer, arcs[a].value, 0.0) > price[v] and arcs[a].back > 0:
-                if high[v] - load[v] > 1e-10 * abs(load[v]):
-                    offer = min(offer, 0.0)
-                if offer > price[v] and not queued[v]:
-                    queue[last], queued[v] = v, True
-                    last = last + 1 if last < n else 0
-                price[v] = max(price[v], offer)
-    return first == last

@@ -9,49 +9,32 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.backends.answer import Settings
-from osa.backends.linear.balancing import LONGEST_CALL, Shortage, balance
-from osa.backends.linear.network import Network, Window, mirror, undecided
-from osa.backends.linear.pushing import tighten
-from osa.backends.linear.working_set import Margins, WorkingSet, bid, item_margins
+from osa.backends.linear.balancing import Shortage, balance
+from osa.backends.linear.network import Window, undecided
+from osa.backends.linear.simplex import simplex
+from osa.backends.linear.working_set import Margins, WorkingSet, item_margins, mean_value
 from osa.data.arrays import Positions
+from osa.sweeps.listing import NOISE
 
-ROUGH = 0.1
-"""The share of its first epsilon at which a solve stops, if it need not be exact."""
+REACH = 10
+"""About how far prices move in a phase, in epsilons."""
 
 _SHARPENING = 6  # how much smaller epsilon is in each phase
-_REACH = 10  # in epsilons: about how far prices move in a phase
 _REOPENED = 6  # pairs of a user that its window is narrowed down to
 _PHASES = 1000  # more than it takes to cross the whole range of float64
-_SMALL = 1 << 15  # pairs of a network on which exact prices are always worth a try
+_FINISHING = 60  # passes over the pairs that the simplex method may take after a phase
 _SWAMPED = 1e3
-_SAMPLED = 4096  # pairs from which the first epsilon is judged
 
 
 class _Phase(NamedTuple):
     """The epsilon that a phase ended with, and how many pairs of each user it reopened."""
 
     epsilon: float
+    gain: float
     reopened: Positions
 
 
-def open_bids(pairs: WorkingSet) -> float:
-    """Allocate at the users' prices, and return a first epsilon to suit how far off they are."""
-    load = np.zeros(len(pairs.user_price))
-    bid(pairs, load)
-    price, low, high = pairs.user_price, pairs.user_minimum, pairs.user_capacity
-    target = np.where(price > 0, high, np.where(price < 0, low, load.clip(low, high)))
-    misplaced = np.abs(load - target).sum() / load.sum() if load.any() else 1.0
-    places = np.arange(0, len(pairs.user), 1 + 2 * (len(pairs.user) // _SAMPLED))
-    margin = pairs.value[places] - price[pairs.user[places]]
-    wanted = item_margins(pairs, noise=0).wanted[pairs.item_of(places)]
-    for sizes in np.abs(margin - wanted), np.abs(pairs.value[places]):
-        sizes = sizes[(sizes > 1e-12 * np.abs(margin)) & (sizes < np.inf)]
-        if len(sizes):  # a median, since a ban may be given as a huge cost
-            return float(np.median(sizes) * np.clip(misplaced, 1e-3, 1) / 3)
-    return 1.0
-
-
-def refine(
+def scale(
     pairs: WorkingSet, epsilon: float, settings: Settings, feasible: bool, finest: float
 ) -> None:
     """Go on to the optimum, or until epsilon would be under `finest`, or until time is out.
@@ -62,7 +45,7 @@ def refine(
     degree = np.bincount(pairs.user, minlength=len(pairs.user_price)) + 1
     mean_degree = degree.sum() / max(len(degree), 1)
     # A user with few pairs has a price that is known less well.
-    reach = _REACH * epsilon * np.sqrt(np.maximum(mean_degree / degree, 0.5))
+    reach = REACH * epsilon * np.sqrt(np.maximum(mean_degree / degree, 0.5))
     # A network that is small beside the working set costs little, so it may stay wide.
     reopened = max(_REOPENED, mean_degree / 32)
     margins, least_regret, restarted = item_margins(pairs), np.inf, False
@@ -77,23 +60,41 @@ def refine(
             return
         if not restarted and (typical := _swamped(pairs)) is not None:
             restarted, epsilon, least_regret = True, typical or epsilon, np.inf
-            pairs.user_price[:], reach[:] = 0, _REACH * epsilon
+            pairs.user_price[:], reach[:] = 0, REACH * epsilon
             margins = item_margins(pairs)
             continue
+        if phase.epsilon < finest * 2:
+            return
+        # A phase that gains nothing has most likely met the optimum, which lacks only its prices.
+        if not done or abs(phase.gain) < 1e-3 * phase.epsilon:
+            price, quantity = pairs.user_price.copy(), pairs.quantity.copy()
+            if finish(pairs, finest, _FINISHING * (len(pairs.user) + 1000), settings):
+                return
+            pairs.user_price[:], pairs.quantity[:] = price, quantity
         margins = item_margins(pairs)
         regrets = margins.regrets()
         if not len(regrets):
             return
-        epsilon = float(
-            np.clip(regrets.mean() / _REACH, phase.epsilon / _SHARPENING, phase.epsilon)
-        )
-        if phase.epsilon < finest * _SHARPENING:
-            return
+        epsilon = float(np.clip(regrets.mean() / REACH, phase.epsilon / _SHARPENING, phase.epsilon))
         if regrets.sum() > least_regret / 2:  # prices are running past pairs that were left out
             reopened *= 2
         least_regret, moved = min(least_regret, regrets.sum()), np.abs(pairs.user_price - before)
         narrowed = reach * np.clip(reopened / (phase.reopened + 0.5), 1 / _SHARPENING, 2)
-        reach = np.maximum(np.where(2 * moved > reach, moved + reach, narrowed), _REACH * epsilon)
+        reach = np.maximum(np.where(2 * moved > reach, moved + reach, narrowed), REACH * epsilon)
+
+
+def finish(pairs: WorkingSet, finest: float, budget: float, settings: Settings) -> bool:
+    """Pivot from feasible quantities until no unit gains more than `finest`. True if that ended."""
+    free = np.full(len(pairs.user_price), np.inf)
+    for _ in range(3):
+        noise = NOISE * mean_value(pairs)
+        if simplex(pairs, free, max(finest, noise), budget, settings) == np.inf:
+            return False
+        if _swamped(pairs) is not None:
+            pairs.user_price[:] = 0
+        elif noise <= max(finest, 4 * NOISE * mean_value(pairs)):
+            return True
+    return False
 
 
 def _swamped(pairs: WorkingSet) -> float | None:
@@ -119,17 +120,4 @@ def _phase(
     quantity = network.arcs["back"][: len(places)].copy()
     gain = pairs.value[places] @ (quantity - pairs.quantity[places])
     pairs.quantity[places], pairs.user_price[:] = quantity, -network.price[len(items) :]
-    # A phase that gains nothing has most likely met the optimum, which lacks only its prices.
-    passes = 200 if abs(gain) < 1e-3 * epsilon else 8 if len(places) < _SMALL else 0
-    if passes and _tightened(network, passes):
-        pairs.user_price[:] = network.price[len(items) :]
-    return _Phase(epsilon, np.diff(network.starts[len(items) :]))
-
-
-def _tightened(network: Network, passes: int) -> bool:
-    """Seek prices at which no arc gains anything. If found, they are left with signs changed."""
-    budget = min(passes * (len(network.arcs) + len(network.price)), LONGEST_CALL)
-    if not tighten(network, budget):
-        return False
-    mirror(network)
-    return tighten(network, budget)
+    return _Phase(epsilon, gain, np.diff(network.starts[len(items) :]))

@@ -5,6 +5,7 @@ import numpy as np
 from osa.backends.linear.balancing import Shortage
 from osa.backends.linear.working_set import WorkingSet, extended
 from osa.data.arrays import Floats, Positions
+from osa.data.pairs import SparsePairs
 from osa.problems.market import Limits
 from osa.sweeps.listing import Listing
 from osa.sweeps.pricing import Sweeper
@@ -28,6 +29,13 @@ def relieved(
         items = np.setdiff1d(np.arange(len(pairs.item_capacity)), items)
     else:
         users = np.setdiff1d(np.arange(len(pairs.user_capacity)), users)
+    values = sweeper.market.values
+    if isinstance(values, SparsePairs):
+        stored = values.take(users, sweeper.items[items])
+        more = extended(pairs, _distinct(sweeper, users[stored.user], items[stored.item]))
+        if len(more.user) > np.count_nonzero(pairs.capacity):
+            return more
+        raise shortage
     known, crossing = np.count_nonzero(pairs.capacity), len(users) * len(items)
     count = known // 2 + 1
     while True:
@@ -53,6 +61,10 @@ def _distinct(sweeper: Sweeper, user: Positions, item: Positions) -> Listing:
     n_users = sweeper.market.shape[0]
     keys = np.sort(item.astype(np.int64) * n_users + user)
     item, user = np.divmod(keys[np.diff(keys, prepend=-1) != 0], n_users)
+    values = sweeper.market.values
+    if isinstance(values, SparsePairs):
+        stored = values.find(user, sweeper.items[item])[1]
+        user, item = user[stored], item[stored]
     starts = np.searchsorted(item, np.arange(len(sweeper.items) + 1))
-    value = sweeper.market.values.at(user, sweeper.items[item])
+    value = values.at(user, sweeper.items[item])
     return sweeper.listing(starts, user.astype(np.int32), value)

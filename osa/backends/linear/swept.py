@@ -6,16 +6,16 @@ import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.linear.balancing import Shortage
+from osa.backends.linear.refining import ROUGH, Refiner, suits_pivots
 from osa.backends.linear.sampling import sample_of
-from osa.backends.linear.scaling import ROUGH, open_bids, refine
 from osa.backends.linear.seeding import relieved, seeds
-from osa.backends.linear.working_set import WorkingSet, extended, item_margins
-from osa.data.arrays import Floats
+from osa.backends.linear.working_set import WorkingSet, extended, item_margins, mean_value
+from osa.data.arrays import Floats, Positions
 from osa.problems.market import Limits
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
-CHEAP = 1 << 22
-"""With no more pairs than this, a sweep costs less than a round of solving."""
+CHEAP = 1 << 24
+"""With no more pairs than this, or with stored pairs, a solve goes on to the exact optimum."""
 
 _OFFERS = 8  # that an item asks of a sweep, at least
 _SLOTS = 4  # new bids that a user takes in a sweep before its price rises
@@ -37,61 +37,65 @@ class Search:
         settings: Settings,
     ) -> None:
         self._sweeper, self._settings, self._rng = sweeper, settings, np.random.default_rng(0)
-        m, n = len(users.capacity), len(items.capacity)
         if user_price is None:
             user_price = self._sampled_prices(users, items)
-        listing = seeds(sweeper, users, items, 4 if user_price is None else 2, self._rng)
-        self.pairs = WorkingSet.of(listing, users, items, user_price)
-        # With no guess at prices, the same few users would fill every list.
-        if user_price is not None or m * n <= CHEAP:
-            counts = np.full(n, np.clip(m // 32, 2, 2 * _OFFERS))
-            offers = sweeper.offers(self.pairs.user_price, np.full(n, -np.inf), counts)
-            self.pairs = extended(self.pairs, offers.listing)
-        self._epsilon, self._least_epsilon = open_bids(self.pairs), np.inf
-        self._feasible, self._nearly_complete, self._crowded = False, False, True
-        self._own_regret = 0.0
+        price = users.payable(np.zeros(len(users.capacity)) if user_price is None else user_price)
+        floor, counts = np.full(len(items.capacity), -np.inf), self._first_counts(users, items)
+        self.pairs = WorkingSet.of(
+            sweeper.offers(price, floor, counts).listing, users, items, price
+        )
+        offered = np.count_nonzero(np.bincount(self.pairs.user))
+        if not suits_pivots(self.pairs) or 2 * offered < len(price):
+            self.pairs = extended(self.pairs, seeds(sweeper, users, items, 2, self._rng))
+        self.refiner = Refiner(self.pairs, settings)
+        self._nearly_complete, self._crowded, self._own_regret = False, True, 0.0
 
     def solve(self, tol: float) -> None:
         """Solve the working set as closely as its pairs deserve, and no closer than `tol` needs."""
-        value, quantity = self.pairs.value, self.pairs.quantity
-        typical = np.abs(value) @ quantity / quantity.sum() if quantity.any() else 0.0
-        finest = tol * typical / 100 if self._nearly_complete else ROUGH * self._epsilon
+        finest = ROUGH * self.refiner.epsilon
+        if self._nearly_complete:
+            finest = tol * mean_value(self.pairs) / 100
+        patience = len(self.pairs.user_price) * len(self.pairs.item_capacity) / 2
         while True:
             try:
-                refine(self.pairs, self._epsilon, self._settings, self._feasible, finest)
+                return self.refiner.refine(self.pairs, finest, patience)
             except Shortage as shortage:
                 self.pairs = relieved(self.pairs, shortage, self._sweeper, self._rng)
-            else:
-                self._feasible = True
-                return
 
     def sweep(self) -> tuple[Floats, Offers]:
         """Add each item's best offers among all pairs. Returns the items' prices, and those."""
         pairs, margins = self.pairs, item_margins(self.pairs)
         self._own_regret, price = margins.regrets().sum(), margins.item_price()
-        held, floor = np.flatnonzero(pairs.quantity), price - _KEPT * self._epsilon
+        held, floor = np.flatnonzero(pairs.quantity), price - _KEPT * self.refiner.epsilon
         counts = np.maximum(2 * np.diff(np.searchsorted(held, pairs.starts)), _OFFERS)
         slots = np.bincount(pairs.user[held], minlength=len(pairs.user_price)) + _SLOTS
-        ration = Rationing(np.maximum(margins.held, price), slots, _BATCHES if self._crowded else 1)
+        kept = np.where(margins.held > -np.inf, np.maximum(margins.held, price), np.inf)
+        ration = Rationing(kept, slots, _BATCHES if self._crowded else 1)
         offers = self._sweeper.offers(pairs.user_price, floor, counts, ration)
-        # Dropping pairs only after real progress rules out cycles.
-        progress = self._epsilon < self._least_epsilon / 2
-        self._least_epsilon = min(self._least_epsilon, self._epsilon)
-        self.pairs = extended(pairs, offers.listing, floor if progress else None)
+        self.pairs = extended(pairs, offers.listing)
         repriced = self.pairs._replace(user_price=offers.user_price)
         return item_margins(repriced, noise=0).item_price(), offers
 
     def go_on(self, offers: Offers) -> bool:
-        """Prepare the next round. False if time is out, or if no pair would gain."""
+        """Prepare the next round. False if no pair would gain."""
         regrets = item_margins(self.pairs).regrets()
-        if not len(regrets) or self._settings.out_of_time():
-            return False
         self._crowded = float(np.mean(offers.user_price > self.pairs.user_price)) > 0.02
         self.pairs.user_price[:] = offers.user_price
-        self._epsilon = float(np.median(regrets)) / 3
+        if not self.refiner.feasible:
+            return True
+        if not len(regrets):
+            return False
+        self.refiner.epsilon = float(np.median(regrets)) / 3
         few = 3 * len(regrets) < len(self.pairs.item_capacity)
         self._nearly_complete = few or regrets.sum() < 4 * self._own_regret
         return True
+
+    def _first_counts(self, users: Limits, items: Limits) -> Positions:
+        """More offers for an item that needs many users."""
+        least = np.clip(len(users.capacity) // 32, 2, 2 * _OFFERS)
+        each = min(users.capacity.mean(), self._sweeper.market.most_a_pair)
+        need = items.capacity / each if 0 < each < np.inf else np.ones(len(items.capacity))
+        return np.clip(3 * need, least, 4 * least)
 
     def _sampled_prices(self, users: Limits, items: Limits) -> Floats | None:
         sample = sample_of(users, items)

@@ -1,18 +1,25 @@
 """The listed pairs that the engine works on, and the passes over them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from osa.certificate.record import Prices
+from osa.compiler import inlined, kernel
 from osa.data.arrays import Floats, Positions
 from osa.problems.market import Limits
-from osa.sweeps.compiler import kernel
 from osa.sweeps.listing import NOISE, Listing
 
 MET = 1e-10
 """A load within a few times this share of a limit is at that limit."""
-_BIDS = 16  # an item that needs more pairs than this finds the rest in the network
+DUST = 1e-13
+"""Amounts that differ by less than this share are equal."""
+LONGEST_CALL = 1 << 27
+"""The pairs that a kernel reads before Python may look at the clock, or at Ctrl-C."""
+OWN = -1
+"""In place of a pair: the part of a limit that is left unused."""
+
+_BIDS = 16  # pairs that an item picks by their margin, since each pick reads them all
 
 
 class WorkingSet(NamedTuple):
@@ -80,42 +87,90 @@ def item_margins(pairs: WorkingSet, noise: float = NOISE) -> Margins:
 
 @kernel
 def _margins(pairs: WorkingSet, noise: float, margins: Margins) -> None:
-    starts, user, value, capacity, quantity, user_price = pairs[:6]
-    for j in range(len(starts) - 1):
-        best, worst, load = -np.inf, np.inf, 0.0
-        for k in range(starts[j], starts[j + 1]):
-            price = user_price[user[k]]
-            margin, doubt = value[k] - price, noise * (abs(value[k]) + abs(price))
-            best = max(best, margin - doubt if quantity[k] < capacity[k] else -np.inf)
-            worst = min(worst, margin + doubt if quantity[k] > 0 else np.inf)
-            load += quantity[k]
-        if load * (1 - 5 * MET) > pairs.item_minimum[j]:
-            best = max(best, 0.0)
-        if load * (1 + 5 * MET) < pairs.item_capacity[j]:
-            worst = min(worst, 0.0 if load * (1 + 5 * MET) >= pairs.item_minimum[j] else -np.inf)
-        margins.wanted[j], margins.held[j] = best, worst
+    for j in range(len(pairs.item_capacity)):
+        load, low, high = _load(pairs, j), pairs.item_minimum[j], pairs.item_capacity[j]
+        load = met(load, low, high, 5 * MET)
+        best, worst, _, _ = item_choice(pairs, j, pairs.user_price, load, noise)
+        margins.wanted[j], margins.held[j] = best, worst if load >= low else -np.inf
+
+
+@inlined
+def item_choice(
+    pairs: WorkingSet, j: int, user_price: Floats, load: float, noise: float
+) -> tuple[float, float, int, int]:
+    """The margins that an item wants and holds, and the places of those two pairs."""
+    wanted: Any = OWN
+    held: Any = OWN
+    best = 0.0 if load > pairs.item_minimum[j] else -np.inf
+    worst = 0.0 if load < pairs.item_capacity[j] else np.inf
+    for k in range(np.uint64(pairs.starts[j]), np.uint64(pairs.starts[j + 1])):
+        value, price = pairs.value[k], user_price[np.uint32(pairs.user[k])]
+        margin, doubt = value - price, noise * (abs(value) + abs(price))
+        more = margin - doubt if pairs.quantity[k] < pairs.capacity[k] else -np.inf
+        less = margin + doubt if pairs.quantity[k] > 0 else np.inf
+        wanted, best = np.int64(k) if more > best else wanted, max(best, more)
+        held, worst = np.int64(k) if less < worst else held, min(worst, less)
+    return best, worst, wanted, held
+
+
+@inlined
+def met(load: float, low: float, high: float, share: float) -> float:
+    """The limit that a load is within a `share` of, or else the load."""
+    if abs(load - high) <= share * load:
+        return high
+    return low if abs(load - low) <= share * load else load
+
+
+@inlined
+def _load(pairs: WorkingSet, j: int) -> float:
+    load = 0.0
+    for k in range(np.uint64(pairs.starts[j]), np.uint64(pairs.starts[j + 1])):
+        load += pairs.quantity[k]
+    return load
 
 
 @kernel
-def bid(pairs: WorkingSet, user_load: Floats) -> None:
-    """Let each empty item take its best pairs at the users' prices, whatever the users' limits."""
-    starts, user, value, capacity, quantity, user_price = pairs[:6]
-    for j in range(len(starts) - 1):
-        load = 0.0
-        for _ in range(_BIDS):
-            best, place = -np.inf, -1
-            for k in range(starts[j], starts[j + 1]):
-                margin = value[k] - user_price[user[k]] if quantity[k] < capacity[k] else -np.inf
-                best, place = (margin, k) if margin > best else (best, place)
-            target = pairs.item_capacity[j] if best > 0 else pairs.item_minimum[j]
-            if place < 0 or load >= target * (1 - MET):
+def add_loads(pairs: WorkingSet, user_load: Floats, item_load: Floats) -> None:
+    for j in range(len(item_load)):
+        item_load[j] += _load(pairs, j)
+    for k in range(len(pairs.user)):
+        user_load[np.uint32(pairs.user[k])] += pairs.quantity[k]
+
+
+@kernel
+def mean_value(pairs: WorkingSet) -> float:
+    """The mean size of the value of a unit in use."""
+    size = total = 0.0
+    for k in range(len(pairs.user)):
+        size, total = size + abs(pairs.value[k]) * pairs.quantity[k], total + pairs.quantity[k]
+    return size / total if total else 0.0
+
+
+@kernel
+def bid(pairs: WorkingSet, every_item: bool) -> None:
+    """Let items take their best pairs at the users' prices, whatever the users' limits.
+
+    Those under their minimum do so until they meet it, and others only if `every_item` is set.
+    """
+    for j in range(len(pairs.item_capacity)):
+        load, low, high = _load(pairs, j), pairs.item_minimum[j], pairs.item_capacity[j]
+        for _ in range(_BIDS if every_item or load < low * (1 - MET) else 0):
+            best, _, k, _ = item_choice(pairs, j, pairs.user_price, low, 0.0)
+            target = high if best > 0 else low
+            load += _take(pairs, k, load, target) if k != OWN else 0.0
+            if k == OWN or load >= target * (1 - MET):
                 break
-            amount = min(capacity[place] - quantity[place], target - load)
-            quantity[place] += amount
-            user_load[user[place]] += amount
-            load += amount
-            if load >= target:
-                break
+        for k in range(pairs.starts[j], pairs.starts[j + 1] if load < low else 0):
+            load += _take(pairs, k, load, low)
+
+
+@inlined
+def _take(pairs: WorkingSet, k: int, load: float, target: float) -> float:
+    """Add to a pair what its item lacks of a target, or what fits. Returns how much."""
+    before = pairs.quantity[k]
+    if load < target * (1 - MET):
+        pairs.quantity[k] = min(pairs.capacity[k], before + (target - load))
+    return pairs.quantity[k] - before
 
 
 @kernel
@@ -127,29 +182,25 @@ def trim(pairs: WorkingSet) -> None:
         room[pairs.user[k]] -= pairs.quantity[k]
 
 
-def extended(pairs: WorkingSet, more: Listing, floor: Floats | None = None) -> WorkingSet:
-    """Add the new pairs among `more`, and drop the empty ones with a margin under `floor`."""
+def extended(pairs: WorkingSet, more: Listing) -> WorkingSet:
+    """Add the new pairs among `more`."""
     size = len(pairs.user) + len(more.user)
-    floor = np.full(len(pairs.item_capacity), -np.inf) if floor is None else floor
     starts, user = np.zeros_like(pairs.starts), np.empty(size, np.int32)
     value, capacity, quantity = np.empty(size), np.empty(size), np.zeros(size)
-    _merge(pairs, more, floor, Listing(starts, user, value, capacity), quantity)
+    _merge(pairs, more, Listing(starts, user, value, capacity), quantity)
     kept = slice(starts[-1])
     return WorkingSet(starts, user[kept], value[kept], capacity[kept], quantity[kept], *pairs[5:])
 
 
 @kernel
-def _merge(pairs: WorkingSet, more: Listing, floor: Floats, out: Listing, quantity: Floats) -> None:
+def _merge(pairs: WorkingSet, more: Listing, out: Listing, quantity: Floats) -> None:
     listed_by, count = np.full(len(pairs.user_price), -1), 0
-    for j in range(len(floor)):
+    for j in range(len(pairs.item_capacity)):
         for k in range(pairs.starts[j], pairs.starts[j + 1]):
-            i = pairs.user[k]
-            if pairs.capacity[k] > 0 and (
-                pairs.quantity[k] > 0 or pairs.value[k] - pairs.user_price[i] >= floor[j]
-            ):
-                out.user[count], out.value[count] = i, pairs.value[k]
+            if pairs.capacity[k] > 0:
+                out.user[count], out.value[count] = pairs.user[k], pairs.value[k]
                 out.capacity[count], quantity[count] = pairs.capacity[k], pairs.quantity[k]
-                listed_by[i], count = j, count + 1
+                listed_by[pairs.user[k]], count = j, count + 1
         for k in range(more.starts[j], more.starts[j + 1]):
             if more.capacity[k] > 0 and listed_by[more.user[k]] != j:
                 out.user[count], out.value[count] = more.user[k], more.value[k]

@@ -79,10 +79,15 @@ def check_proof(error, terms):
     )
 
 
-def agrees_with_highs(seed, largest=14, **options):
+def as_stored(value, exclude, **terms):
+    allowed = np.nonzero(~exclude)
+    return osa.Assignment(coo_array((value[allowed], allowed), value.shape), **terms)
+
+
+def agrees_with_highs(seed, largest=14, pose=osa.Assignment, **options):
     """Returns whether the market is feasible."""
     terms, money, unit, whole = random_market(seed, largest)
-    optimum, problem = by_highs(terms, money, unit), osa.Assignment(**terms)
+    optimum, problem = by_highs(terms, money, unit), pose(**terms)
     if optimum is None:
         with pytest.raises(osa.InfeasibleError) as caught:
             osa.solve(problem, **options)
@@ -103,10 +108,21 @@ def test_a_thousand_random_markets():
     assert 400 < feasible < 900
 
 
-def test_random_markets_by_sweeps(monkeypatch):
+@pytest.mark.parametrize("pose", [osa.Assignment, as_stored])
+@pytest.mark.parametrize("method", ["pivots", "phases"])
+def test_random_markets_by_sweeps(monkeypatch, pose, method):
     monkeypatch.setattr("osa.problems.market._LISTED", 0)
-    feasible = sum(agrees_with_highs(seed, 50) for seed in range(1000, 1150))
-    assert 50 < feasible < 140
+    monkeypatch.setattr("osa.problems.market._STORED", 0)
+    if method == "phases":
+        monkeypatch.setattr("osa.backends.linear.refining._MOST_USERS", 0)
+    feasible = sum(agrees_with_highs(seed, 50, pose) for seed in range(1000, 1090))
+    assert 30 < feasible < 85
+
+
+def test_random_markets_by_phases_alone(monkeypatch):
+    monkeypatch.setattr("osa.backends.linear.refining._MOST_USERS", 0)
+    monkeypatch.setattr("osa.backends.linear.scaling._FINISHING", 0)
+    assert sum(agrees_with_highs(seed, 30) for seed in range(2000, 2150)) > 60
 
 
 @pytest.mark.parametrize("solver", [None, "CLARABEL"])

@@ -39,6 +39,7 @@ def as_form(form, rows):
 def solve(request, monkeypatch):
     if request.param == "swept":
         monkeypatch.setattr("osa.problems.market._LISTED", 0)
+        monkeypatch.setattr("osa.problems.market._STORED", 0)
     return partial(osa.solve, backend="cvxpy" if request.param == "cvxpy" else "gradient")
 
 
