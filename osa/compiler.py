@@ -35,6 +35,11 @@ def inlined(function: Function) -> Function:
     return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
 
 
+def bare_vector_kernel(function: Function) -> Function:
+    """Compile a `vector_kernel` that allocates nothing."""
+    return _compile(function, fastmath=_REORDER, _nrt=False)
+
+
 def formula(function: Function) -> Function:
     """Let kernels call `function`, which stays plain Python for NumPy and for the GPU."""
     return register_jitable(error_model="numpy", fastmath={"contract"})(function)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from osa.compiler import bare_kernel, bare_vector_kernel, formula
 from osa.data.arrays import Floats
 from osa.economics.arithmetic import ONE, ZERO, Real
-from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import lots, response
 from osa.sweeps.rows import limit_of
 
@@ -53,7 +53,7 @@ def last_step(price: float, over: float, slope: float) -> float:
     return max(price + over / slope, 0.0) if slope > 0.0 else price
 
 
-@kernel
+@bare_kernel
 def clear(
     a: Floats,
     inverse: Floats,
@@ -68,7 +68,7 @@ def clear(
 
     The step squares the error, for callers that need not see the result.
     """
-    rounding = 4 * float(np.finfo(a.dtype).eps)
+    rounding = 4 * (2.0**-23 if a.itemsize == 4 else 2.0**-52)
     shadow, low, high = guess, UNTRIED, INFINITY
     for _ in range(MOST_STEPS):
         sold, slope, free = _demand(a, inverse, limits, price, capacity, a.dtype.type(shadow))
@@ -83,7 +83,7 @@ def clear(
     return shadow, last_step(shadow, over + rounding * free, slope)
 
 
-@vector_kernel
+@bare_vector_kernel
 def _demand(
     a: Floats, inverse: Floats, limits: Floats | None, price: float, capacity: float, shadow: Real
 ) -> tuple[float, float, float]:

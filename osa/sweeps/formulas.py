@@ -5,9 +5,9 @@ from typing import Any
 
 from numba.extending import overload
 
+from osa.compiler import formula
 from osa.economics.arithmetic import at_least, at_most
 from osa.economics.logarithmic import bid, link, lots, response, surplus
-from osa.sweeps.compiler import formula
 from osa.sweeps.logarithm import log1p
 
 __all__ = ["at_least", "at_most", "bid", "link", "log1p", "lots", "response", "surplus"]

@@ -5,6 +5,7 @@ spends half its time packing operands and storing results. So the users' factors
 and a small routine multiplies one panel of them by four items while all sums stay in registers.
 """
 
+from threading import Lock
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,9 +16,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairValues
-from osa.sweeps.compiler import kernel, vector_kernel
 
 ITEM_STEP = 4
 """Tiles start at, and have room for, a multiple of this many items."""
@@ -26,7 +27,8 @@ USER_STEP = 64
 
 # Four items times this many bytes of sums fill half of the vector registers.
 _PANEL_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
-_panels: WeakKeyDictionary[FactorPairs, dict[np.dtype, Floats]] = WeakKeyDictionary()
+_panels: WeakKeyDictionary[FactorPairs, dict[Any, Floats]] = WeakKeyDictionary()
+_lock = Lock()
 
 
 class Tiles(NamedTuple):
@@ -50,12 +52,24 @@ def tiles_of(
         return Tiles(
             values.block(items).astype(dtype, copy=False), aligned((0, 0, 0), dtype), n_users
         )
-    packed = _panels.setdefault(values, {})
-    if np.dtype(dtype) not in packed:
-        packed[np.dtype(dtype)] = _pack(values.user_factors, np.dtype(dtype))
-    rows = np.zeros((round_up(len(items), ITEM_STEP), values.item_factors.shape[1]), dtype)
-    rows[: len(items)] = values.item_factors[items]
-    return Tiles(rows, packed[np.dtype(dtype)], n_users)
+    return factor_tiles(values.item_factors[items], values, dtype)
+
+
+def factor_tiles(
+    rows: Floats, values: FactorPairs, dtype: DTypeLike, divisors: Floats | None = None
+) -> Tiles:
+    """`rows` against the users' factors, whose columns are divided by any `divisors`."""
+    (n_users, rank), key = values.user_factors.shape, (np.dtype(dtype), divisors is None)
+    with _lock:  # or every thread would pack its own copy
+        packed = _panels.setdefault(values, {})
+        if key not in packed:
+            step = _PANEL_BYTES // key[0].itemsize
+            panels = aligned((-(-n_users // step), rank, step), dtype)
+            _pack(values.user_factors, np.ones(rank) if divisors is None else 1 / divisors, panels)
+            packed[key] = panels
+    whole = np.zeros((round_up(len(rows), ITEM_STEP), rank), dtype)
+    whole[: len(rows)] = rows
+    return Tiles(whole, packed[key], n_users)
 
 
 def values_at(values: PairValues, user: Positions, item: Positions) -> Floats:
@@ -68,7 +82,7 @@ def values_at(values: PairValues, user: Positions, item: Positions) -> Floats:
     return found
 
 
-@vector_kernel
+@bare_vector_kernel
 def _fill_products(
     user_factors: Floats, item_factors: Floats, user: Positions, item: Positions, found: Floats
 ) -> None:
@@ -91,7 +105,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Floats:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-@kernel
+@bare_kernel
 def read_tile(tiles: Tiles, first_item: int, first_user: int, tile: Floats) -> None:
     """Fill the C-ordered `tile` from the given corner on. Past the market's edges it is stale."""
     rows, panels = tiles.rows, tiles.panels
@@ -109,14 +123,13 @@ def read_tile(tiles: Tiles, first_item: int, first_user: int, tile: Floats) -> N
             _multiply(rows, first_item + j, panels, (first_user + i) // step, tile, j, i)
 
 
-def _pack(user_factors: Floats, dtype: np.dtype) -> Floats:
-    n_users, rank = user_factors.shape
-    step = _PANEL_BYTES // dtype.itemsize
-    padded = np.zeros((round_up(n_users, step), rank), dtype)
-    padded[:n_users] = user_factors
-    panels = aligned((len(padded) // step, rank, step), dtype)
-    panels[:] = padded.reshape(len(panels), step, rank).transpose(0, 2, 1)
-    return panels
+@bare_kernel
+def _pack(user_factors: Floats, scale: Floats, panels: Floats) -> None:
+    step = panels.shape[2]
+    for panel in range(len(panels)):
+        for i in range(min(step, len(user_factors) - panel * step)):
+            for k in range(len(scale)):
+                panels[panel, k, i] = user_factors[panel * step + i, k] * scale[k]
 
 
 @intrinsic

@@ -1,28 +1,39 @@
 """One item's coefficients for all users at a time, as the kernels of PER and PIP read them."""
 
+from threading import Lock
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba.extending import overload
 
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, SparsePairs
 from osa.problems.shop import Shop
-from osa.sweeps.compiler import kernel
-from osa.sweeps.formulas import at_most
-from osa.sweeps.product import USER_STEP, Tiles, aligned, read_tile, round_up, tiles_of
+from osa.sweeps.formulas import at_least, at_most
+from osa.sweeps.product import (
+    USER_STEP,
+    Tiles,
+    aligned,
+    factor_tiles,
+    read_tile,
+    round_up,
+    tiles_of,
+)
 
 _HEIGHT = 16  # items a tile: enough to repay reading all the users' factors
 _ROUNDING = float(np.finfo(np.float32).eps)
-_normalised: WeakKeyDictionary[FactorPairs, tuple[FactorPairs, Floats]] = WeakKeyDictionary()
+_scales: WeakKeyDictionary[FactorPairs, tuple[Floats, Floats]] = WeakKeyDictionary()
+_lock = Lock()
 
 
 class Rows(NamedTuple):
     """A chunk of items. Coefficients and `price` are in multiples of each item's `unit`.
 
     No coefficient is off by more than `error` units. `capacity` is each item's default, and
-    `starts`, `user` and `limit` hold the pairs that have another.
+    `starts`, `user` and `limit` hold the pairs that have another. A row of the `tile` is padded to
+    whole vectors with users who want nothing.
     """
 
     tiles: Tiles
@@ -65,7 +76,14 @@ def rows_of(shop: Shop, items: Positions, *, rough: bool = False) -> tuple[Rows,
             exceptions.user,
             exceptions.value,
         )
-    return rows, np.full(shop.shape[0], np.inf, dtype) if exceptions.value.any() else None
+    return rows, np.full(rows.tile.shape[1], np.inf, dtype) if exceptions.value.any() else None
+
+
+def padded(vector: Floats, rows: Rows, fill: float = 0.0) -> Floats:
+    """A number for each user, as long as a row and in its precision."""
+    wide = aligned(rows.tile.shape[1:], rows.tile.dtype)
+    wide[: len(vector)], wide[len(vector) :] = vector, fill
+    return wide
 
 
 def rough_inverse(inverse: Floats) -> Floats:
@@ -74,21 +92,21 @@ def rough_inverse(inverse: Floats) -> Floats:
     return np.minimum(inverse, 1e30 * least) / least
 
 
-@kernel
-def next_row(rows: Rows, j: int, limits: Floats | None) -> Floats:
-    """The coefficients of item `j`, which must follow `j - 1`. Its capacities go in `limits`."""
-    if j % len(rows.tile) == 0:
+@bare_kernel
+def next_row(rows: Rows, j: int, limits: Floats | None) -> int:
+    """Which row of the tile holds item `j`, which must follow `j - 1`. It fills in `limits`."""
+    place = j % len(rows.tile)
+    if place == 0:
         read_tile(rows.tiles, j, 0, rows.tile)
-    row = rows.tile[j % len(rows.tile), : rows.tiles.n_users]
     if limits is not None:
         for e in range(rows.starts[max(j - 1, 0)], rows.starts[j]):
             limits[rows.user[e]] = np.inf
     for e in range(rows.starts[j], rows.starts[j + 1]):
         if rows.limit[e] == 0:
-            row[rows.user[e]] = -1  # worth less than any price, whatever the rounding
+            rows.tile[place, rows.user[e]] = -1  # worth less than any price, whatever the rounding
         elif limits is not None:
             limits[rows.user[e]] = rows.limit[e]
-    return row
+    return place
 
 
 def limit_of(capacity: float, limits: Floats | None, place: int) -> float:
@@ -110,21 +128,41 @@ def _rough_tiles(values: DensePairs | FactorPairs, items: Positions) -> tuple[Ti
         unit = _positive(np.maximum(block.max(axis=1), -block.min(axis=1)))
         block /= unit[:, None]
         return tiles_of(DensePairs(block), np.arange(len(items)), np.float32), unit, 2 * _ROUNDING
-    if values not in _normalised:
-        _normalised[values] = normalise(values)
-    scaled, unit = _normalised[values]
+    with _lock:
+        if values not in _scales:
+            _scales[values] = _scales_of(values)
+    columns, unit = _scales[values]
     # The classic bound for a sum of products, with room for rounding the factors themselves.
-    error = (values.item_factors.shape[1] + 4) * _ROUNDING / 2
-    return tiles_of(scaled, items, np.float32), unit[items], error
+    error = (len(columns) + 4) * _ROUNDING / 2
+    rows = values.item_factors[items] * (columns / unit[items, None])
+    return factor_tiles(rows, values, np.float32, columns), unit[items], error
 
 
-def normalise(values: FactorPairs) -> tuple[FactorPairs, Floats]:
-    """Factors whose rows have lengths of at most 1, and each item's multiplier."""
-    columns = _positive(np.abs(values.user_factors).max(axis=0))
-    users, items = values.user_factors / columns, values.item_factors * columns
-    longest = _positive(np.linalg.norm(users, axis=1).max())
-    length = _positive(np.linalg.norm(items, axis=1))
-    return FactorPairs(users / longest, items / length[:, None]), length * longest
+def _scales_of(values: FactorPairs) -> tuple[Floats, Floats]:
+    """Divisors for the users' columns, then the items' rows. They leave no row longer than 1."""
+    largest, (users, items) = np.zeros(values.user_factors.shape[1]), map(np.empty, values.shape)
+    _raise_to_largest(values.user_factors, largest)
+    columns = _positive(largest)
+    _fill_lengths(values.user_factors, 1 / columns, users)
+    columns *= _positive(users.max())
+    _fill_lengths(values.item_factors, columns, items)
+    return columns, _positive(items)
+
+
+@bare_vector_kernel
+def _raise_to_largest(factors: Floats, largest: Floats) -> None:
+    for i in range(len(factors)):
+        for k in range(len(largest)):
+            largest[k] = at_least(abs(factors[i, k]), largest[k])
+
+
+@bare_vector_kernel
+def _fill_lengths(factors: Floats, scale: Floats, length: Floats) -> None:
+    for i in range(len(factors)):
+        total = 0.0
+        for k in range(len(scale)):
+            total += (factors[i, k] * scale[k]) ** 2
+        length[i] = np.sqrt(total)
 
 
 def _positive(size: Floats) -> Floats:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_kernel, bare_vector_kernel, formula
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.economics.arithmetic import ONE, Real
 from osa.problems.shop import Shop
 from osa.sweeps.bits import GROUP, above, lowest_bit
 from osa.sweeps.clearing import clear
-from osa.sweeps.compiler import formula, kernel, vector_kernel
 from osa.sweeps.formulas import bid
-from osa.sweeps.product import aligned, values_at
-from osa.sweeps.rows import Rows, limit_of, next_row, rough_inverse, rows_of
+from osa.sweeps.product import values_at
+from osa.sweeps.rows import Rows, limit_of, next_row, padded, rough_inverse, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
 """An item's cut is between these shares of its shadow price."""
@@ -64,13 +64,13 @@ def screen_chunk(
     """Keep at most `most_each` bidders of an item, and `mean_each` on average."""
     rows, limits = rows_of(shop, items, rough=True)
     n_users, least = len(inverse), inverse.min()
-    scaled = aligned(rows.tile.shape[1:], np.float32)
-    scaled[:n_users], scaled[n_users:] = rough_inverse(inverse), np.nan
+    scaled = padded(rough_inverse(inverse), rows, np.nan)
     shadow, cut = shadow_price[items] * least / rows.unit, np.empty(len(items))
     counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
     favourite = np.zeros((groups, n_users), np.int32)
     appeal = np.zeros((groups, n_users), np.float32)
-    _screen(rows, limits, scaled, most_each, shadow, cut, counts, user, favourite, appeal)
+    scratch = np.empty(most_each + GROUP, np.int32), np.empty((3, most_each + GROUP), np.float32)
+    _screen(rows, limits, scaled, *scratch, shadow, cut, counts, user, favourite, appeal)
     user = user[: counts.sum()].copy()
     value = values_at(shop.coefficients, user, np.repeat(items, counts))
     bidders = SparsePairs.from_counts(counts, user, value, n_users)
@@ -80,12 +80,13 @@ def screen_chunk(
     )
 
 
-@kernel
+@bare_kernel
 def _screen(
     rows: Rows,
     limits: Floats | None,
     inverse: Floats,
-    most_each: int,
+    user: Positions,
+    found: Floats,
     shadow_price: Floats,
     cuts: Floats,
     counts: Positions,
@@ -93,11 +94,10 @@ def _screen(
     favourite: Positions,
     appeal: Floats,
 ) -> None:
-    user = np.empty(most_each + GROUP, np.int32)
-    found = np.empty((3, most_each + GROUP), np.float32)
+    most_each = len(user) - GROUP
     filled, guess, margin = 0, 0.0, WIDEST
     for j in range(len(cuts)):
-        a = next_row(rows, j, limits)
+        a = rows.tile[next_row(rows, j, limits)]
         price, capacity, supply = rows.price[j], rows.capacity[j], float(rows.supply[j])
         base = np.float32(price * SHAVE - rows.error)
         # What suited the last item is a fair guess for this one.
@@ -146,7 +146,7 @@ def _screen(
             _note_favourites(a, price, per_shadow, j, favourite[group], appeal[group])
 
 
-@vector_kernel
+@bare_vector_kernel
 def _count(a: Floats, inverse: Floats, base: Real, cut: Real) -> int:
     """How many of the users bid above `cut`."""
     count = 0
@@ -155,11 +155,11 @@ def _count(a: Floats, inverse: Floats, base: Real, cut: Real) -> int:
     return count
 
 
-@kernel
+@bare_kernel
 def _collect(a: Floats, inverse: Floats, base: Real, cut: Real, room: int, user: Positions) -> int:
     """List the users who bid above `cut`, and stop soon after there are more than `room`.
 
-    `inverse` is padded to whole groups with NaN, which is above nothing. The row `a` has room too.
+    `inverse` is padded to whole groups with NaN, which is above nothing.
     """
     count = 0
     for start in range(0, len(inverse), GROUP):
@@ -173,7 +173,7 @@ def _collect(a: Floats, inverse: Floats, base: Real, cut: Real, room: int, user:
     return count
 
 
-@vector_kernel
+@bare_vector_kernel
 def _note_favourites(
     a: Floats, price: float, per_shadow: Real, item: int, favourite: Positions, appeal: Floats
 ) -> None:

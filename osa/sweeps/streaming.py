@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.compiler import bare_vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.economics.arithmetic import ONE
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
-from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.formulas import link, lots, response, surplus
 from osa.sweeps.product import aligned
-from osa.sweeps.rows import Rows, limit_of, next_row, rough_inverse, rows_of
+from osa.sweeps.rows import Rows, limit_of, next_row, padded, rough_inverse, rows_of
 
 SLACK, ROUGH_SLACK = 1e-6, 3e-3
 """How near its supply an item's demand comes before the last step, which squares the error."""
@@ -41,8 +41,7 @@ def stream_chunk(
     dtype, n_users = rows.tile.dtype, len(inverse)
     # Rough sums need everything near 1. Exact ones keep the very numbers of the allocation.
     least, largest = (inverse.min(), rows.unit.max()) if rough else (1.0, 1.0)
-    scaled = aligned(inverse.shape, dtype)
-    scaled[:] = rough_inverse(inverse) if rough else inverse
+    scaled = padded(rough_inverse(inverse) if rough else inverse, rows, 1.0)
     shadow, sold = shadow_price[items] * least / rows.unit, np.empty(len(items))
     totals = aligned((3, rows.tile.shape[1]), dtype)
     slack = (ROUGH_SLACK if rough else SLACK) if search else np.inf
@@ -54,7 +53,7 @@ def stream_chunk(
     )
 
 
-@vector_kernel
+@bare_vector_kernel
 def _add_totals(
     rows: Rows,
     limits: Floats | None,
@@ -68,7 +67,7 @@ def _add_totals(
 ) -> None:
     gain, links, taken = totals[0], totals[1], totals[2]
     for j in range(len(lot)):
-        a = next_row(rows, j, limits)
+        a = rows.tile[next_row(rows, j, limits)]
         price, capacity, supply = rows.price[j], rows.capacity[j], rows.supply[j]
         if slack < np.inf:
             found = clear(a, inverse, limits, price, capacity, supply * AIM, shadow_price[j], slack)

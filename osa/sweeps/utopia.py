@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from osa.compiler import bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.economics.arithmetic import ZERO
 from osa.economics.logarithmic import demand
 from osa.problems.shop import Shop
-from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.formulas import lots, surplus
 from osa.sweeps.product import aligned
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
@@ -128,12 +128,12 @@ def utopia_chunk(shop: Shop, items: Positions) -> tuple[Floats, Floats]:
     return by_user[:, : shop.shape[0]], by_item
 
 
-@vector_kernel
+@bare_vector_kernel
 def _add_utopias(
     rows: Rows, limits: Floats | None, lot: Floats, by_user: Floats, by_item: Floats
 ) -> None:
     for j in range(len(lot)):
-        a = next_row(rows, j, limits)
+        a = rows.tile[next_row(rows, j, limits)]
         price, supply = rows.price[j], rows.supply[j]
         per_cost, most = 1 / price, min(rows.capacity[j], supply)
         wanted, start = 0.0, 0

@@ -78,7 +78,7 @@ def _add_rated(
     rows: Rows, limits: Floats | None, rate: Floats, shadow_price: Floats, rated: Floats
 ) -> None:
     for j in range(len(rated)):
-        a = next_row(rows, j, limits)
+        a = rows.tile[next_row(rows, j, limits), : len(rate)]
         price, most, total = rows.price[j], min(rows.capacity[j], rows.supply[j]), 0.0
         for i in range(len(a)):
             markup = shadow_price[j] * rate[i]

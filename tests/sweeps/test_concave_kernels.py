@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import osa
 from osa.data.pairs import SparsePairs
+from osa.sweeps.curvature import curvature_chunk
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.product import read_tile
 from osa.sweeps.rows import rows_of
@@ -99,6 +100,22 @@ def test_streaming_clears_from_any_guess_and_never_oversells(plain, guess):
     assert_allclose(found.sold, sold, 1e-9)
     assert_allclose(plain.demand(found.shadow_price).sum(axis=1), sold, 1e-9)
     assert_allclose(stream_chunk(*terms, True, True).sold, sold, 1e-2)
+
+
+def test_curvature_is_how_the_gradient_changes_when_items_clear_again(plain):
+    def gradient(weight):
+        cleared = stream_chunk(
+            plain.shop, plain.items, inverse(weight), 0 * plain.price, False, True
+        )
+        return cleared.shadow_price, plain.weight * cleared.surplus
+
+    move, step = np.random.default_rng(0).normal(size=len(plain.weight)), 1e-6
+    (low, before), (high, after) = (
+        gradient(plain.weight * np.exp(h * move)) for h in (-step, step)
+    )
+    terms = inverse(plain.weight), (low + high) / 2, move
+    product, _ = curvature_chunk(plain.shop, plain.items, *terms)
+    assert_allclose(product, (after - before) / (2 * step), 1e-3, atol=1e-4 * before.max())
 
 
 def test_rough_coefficients_are_within_their_stated_error(plain):

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from osa.backends.answer import Answer, Settings
+from osa.backends.concave.bidders import PAIRS_EACH
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
 from osa.backends.concave.progress import Progress
-from osa.backends.concave.working_set import of_marked
+from osa.backends.concave.working_set import of_marked, union
 from osa.certificate.concave import Totals, conclude, totals_of
 from osa.certificate.record import Certificate, Prices
 from osa.data.arrays import Floats
@@ -55,8 +56,8 @@ def restored(progress: Progress, point: Clearing | None) -> Answer:
     problem, utopia, goal = progress.problem, progress.utopia, progress.goal
     shop, (n_users, n_items) = problem.shop, problem.shop.shape
     explicit = of_marked(_worth_keeping(problem), utopia.contested)
-    if point is not None and not len(point.streamed.items):
-        explicit = _make_way(shop, _stored(point), explicit, problem.floor - goal.sure)
+    if point is not None and (found := _listed(shop, point)) is not None:
+        explicit = _make_way(shop, found, explicit, problem.floor - goal.sure)
     totals = totals_of(shop, Explicit(explicit), utopia.contested, np.zeros(n_users))
     free = np.flatnonzero(~utopia.contested)
     allocation = Priced(shop, progress.prices.user, np.zeros(n_items), free, explicit)
@@ -107,6 +108,20 @@ def _stored(point: Clearing) -> SparsePairs:
     given = np.flatnonzero(quantity > 0)
     starts = np.searchsorted(given, pairs.starts)
     return SparsePairs(starts, pairs.user[given], quantity[given], pairs.n_users)
+
+
+def _listed(shop: Shop, point: Clearing) -> SparsePairs | None:
+    """All of the point's quantities, unless they are more than a working set has room for."""
+    stored, blocks, room = _stored(point), [], PAIRS_EACH * sum(shop.shape)
+    prices, nothing = (point.weight, point.shadow_price), SparsePairs.empty(shop.shape)
+    for block in Priced(shop, *prices, point.streamed.items, nothing).blocks():
+        blocks.append(block)
+        if (room := room - len(block.user)) < 0:
+            return None
+    if not blocks:
+        return stored
+    user, item, quantity = map(np.concatenate, zip(*blocks, strict=True))
+    return union(stored, SparsePairs.from_columns(user, item, quantity, shop.shape))
 
 
 def _worth_keeping(problem: PER) -> SparsePairs:

@@ -1,22 +1,13 @@
 """The market at one set of weights, with every contested item cleared."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from osa.backends.concave.hessian import Hessian, fill_means
+from osa.backends.concave.hessian import Hessian
+from osa.backends.concave.streamed import Streamed
 from osa.backends.concave.working_set import WorkingSet
-from osa.data.arrays import Floats, Mask, Positions
-
-
-class Streamed(NamedTuple):
-    """The items that are not in the working set, and each user's totals over them."""
-
-    items: Positions
-    surplus: Floats
-    links: Floats
-    quantity: Floats
+from osa.data.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +27,6 @@ class Clearing:
     hessian: Hessian
     working_set: WorkingSet
     quantities: list[Floats]
-    streamed: Streamed
     rough: bool
     complete: bool
 
@@ -44,15 +34,9 @@ class Clearing:
     def exact(self) -> bool:
         return self.complete and not self.rough
 
-    def drift(self, move: Floats) -> tuple[Floats, float]:
-        """How far the log shadow prices follow a `move` of log weights: each, and streamed ones."""
-        drift = np.zeros(len(self.shadow_price))
-        for items, links in zip(self.working_set.chunks, self.hessian.links, strict=False):
-            fill_means(*links, move, drift[items])
-        total = self.streamed.links.sum()
-        common = float(self.streamed.links @ move / total) if total > 0 else 0.0
-        drift[self.streamed.items] = common
-        return drift, common
+    @property
+    def streamed(self) -> Streamed:
+        return self.hessian.streamed
 
     def scaled(self, factor: float, bidders: Mask) -> "Clearing":
         """The same allocation: only the ratios of weights and prices matter to it."""
@@ -65,5 +49,4 @@ class Clearing:
             hessian=replace(
                 hessian, diagonal=hessian.diagonal * factor, factor=hessian.factor * factor
             ),
-            streamed=self.streamed._replace(links=self.streamed.links * factor),
         )

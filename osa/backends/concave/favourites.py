@@ -12,6 +12,7 @@ from osa.problems.shop import Shop
 from osa.sweeps.product import values_at
 
 _GROUPS = 6, 32  # the fewest and the most
+_STRIDE = 1.5  # by how much any weight may outgrow the prices between two screenings
 
 
 class Favourites:
@@ -43,4 +44,30 @@ class Favourites:
         user, item = self.users[place], self._item[group, place]
         return SparsePairs.from_columns(
             user, item, values_at(shop.coefficients, user, item), shop.shape
+        )
+
+
+class Ceiling:
+    """The weights past which a working set lacks much of what the `needy` would buy."""
+
+    def __init__(
+        self,
+        weight: Floats,
+        needy: Positions,
+        favourites: Favourites,
+        items: Positions,
+        shadow_price: Floats,
+    ) -> None:
+        self._weight, fed = np.full(len(weight), np.inf), favourites.users
+        self._weight[needy] = _STRIDE * weight[needy]
+        self._weight[fed] = np.fmax(self._weight[fed], favourites.saturation())
+        self._sample = items[:: len(items) // 512 + 1]
+        self._price = shadow_price[self._sample]
+
+    def at(self, shadow_price: Floats) -> Floats | float:
+        """It rises and falls with the prices."""
+        now = shadow_price[self._sample]
+        priced = (now > 0) & (self._price > 0)
+        return (
+            self._weight * np.median(now[priced] / self._price[priced]) if priced.any() else np.inf
         )

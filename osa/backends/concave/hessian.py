@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osa.backends.concave.streamed import Streamed
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
-from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.workers import Threads
 
 _MOST_ITERATIONS = 200
@@ -19,8 +20,9 @@ _WORTH_THREADS = 1 << 19  # links in all
 
 
 class Links(NamedTuple):
-    """The terms `h` of some items, laid out as sparse pairs are."""
+    """The terms `h` of the items from `first` on, laid out as sparse pairs are."""
 
+    first: int
     starts: Positions
     user: Positions
     strength: Floats
@@ -28,22 +30,35 @@ class Links(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """The Laplacian of `links`, times `factor`. `diagonal` has the factor in it already."""
+    """The Laplacian of `links` and of the `streamed` items, times `factor`.
+
+    `diagonal` has the factor in it already. Unless `exact`, the streamed items are only sketched.
+    """
 
     links: Sequence[Links]
+    streamed: Streamed
     diagonal: Floats
     threads: Threads
     factor: float = 1.0
+    exact: bool = False
 
-    def times(self, vector: Floats) -> Floats:
-        product = np.zeros(len(vector))
+    def times(self, move: Floats) -> Floats:
+        product = self._of_streamed(move)[0]
         if sum(len(part.user) for part in self.links) > _WORTH_THREADS:
-            for piece in self.threads.map(_product, vector, self.links):
+            for piece in self.threads.map(_product, move, self.links):
                 product += piece
         else:
             for part in self.links:
-                _add_product(*part, vector, product)
+                _add_product(part, move, product)
         return self.factor * product
+
+    def drift(self, move: Floats) -> Floats:
+        """How far each log shadow price follows a `move` of the log weights."""
+        drift = np.zeros(len(self.streamed.sold))
+        for part in self.links:
+            _fill_means(part, move, drift)
+        drift[self.streamed.items] = self._of_streamed(move)[1]
+        return drift
 
     def solve(self, shift: Floats, right: Floats, free: Mask, enough: Floats) -> Floats:
         """Solve `(H + diag(shift)) x = right` for the `free` users, by conjugate gradients.
@@ -68,47 +83,41 @@ class Hessian:
             direction = scaled + energy / previous * direction
         return x
 
-
-def merged(strength: Floats) -> Links:
-    """The links of many items, as if they were one whose price follows all its buyers.
-
-    This overstates the Hessian, so steps stay safe. It is close when everybody buys everything.
-    """
-    return Links(np.array([0, len(strength)]), np.arange(len(strength), dtype=np.int32), strength)
+    def _of_streamed(self, move: Floats) -> tuple[Floats, Floats | float]:
+        if not len(self.streamed.items):
+            return np.zeros(len(move)), 0.0
+        return self.streamed.times(move) if self.exact else self.streamed.sketch(move)
 
 
-def _product(vector: Floats, links: Links) -> Floats:
-    product = np.zeros(len(vector))
-    _add_product(*links, vector, product)
+def _product(move: Floats, links: Links) -> Floats:
+    product = np.zeros(len(move))
+    _add_product(links, move, product)
     return product
 
 
-@kernel
-def _add_product(
-    starts: Positions, user: Positions, strength: Floats, vector: Floats, product: Floats
-) -> None:
+@bare_kernel
+def _add_product(links: Links, move: Floats, product: Floats) -> None:
+    _, starts, user, strength = links
     for j in range(len(starts) - 1):
         # A lone buyer competes with nobody, and their term would be nothing but rounding.
         if starts[j + 1] - starts[j] > 1:
-            mean = _mean(starts[j], starts[j + 1], user, strength, vector)
+            mean = _mean(starts[j], starts[j + 1], user, strength, move)
             for e in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
                 i = np.uint32(user[e])
-                product[i] += strength[e] * (vector[i] - mean)
+                product[i] += strength[e] * (move[i] - mean)
 
 
-@kernel
-def fill_means(
-    starts: Positions, user: Positions, strength: Floats, vector: Floats, means: Floats
-) -> None:
-    """How far each log shadow price moves if the log weights move by `vector`."""
+@bare_kernel
+def _fill_means(links: Links, move: Floats, means: Floats) -> None:
+    first, starts, user, strength = links
     for j in range(len(starts) - 1):
-        means[j] = _mean(starts[j], starts[j + 1], user, strength, vector)
+        means[first + j] = _mean(starts[j], starts[j + 1], user, strength, move)
 
 
-@vector_kernel
-def _mean(start: int, stop: int, user: Positions, strength: Floats, vector: Floats) -> float:
+@bare_vector_kernel
+def _mean(start: int, stop: int, user: Positions, strength: Floats, move: Floats) -> float:
     total = moment = 0.0
     for e in range(np.uint64(start), np.uint64(stop)):
         total += strength[e]
-        moment += strength[e] * vector[np.uint32(user[e])]
+        moment += strength[e] * move[np.uint32(user[e])]
     return moment / total if total > 0 else 0.0

@@ -8,22 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.backends.concave.working_set import WorkingSet, runs
+from osa.backends.answer import Settings
+from osa.backends.concave.clearing import Clearing
+from osa.backends.concave.working_set import WorkingSet
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.compiler import kernel, vector_kernel
+from osa.data.pairs import SparsePairs
+from osa.economics.goal import Goal
+from osa.problems.shop import Shop
 from osa.sweeps.formulas import at_most, lots, response, surplus
 from osa.sweeps.rows import limit_of
-from osa.sweeps.workers import Threads
+from osa.sweeps.workers import split
 
 _REACH = 2.0  # in the logarithm of a weight
 _MOST_STEPS = 60
+_OVERHEAD = 64  # a user costs this many pairs, besides their own
+_BLOCK = 1 << 19  # pairs
 
 
-class Needs(NamedTuple):
-    """What each user asks of the working set, if their log weight moves by `x`.
+class _Needs(NamedTuple):
+    """What each user asks for, if their log weight moves by `x`.
 
     That is `max(wish - flexibility expm1(bend x) / bend, floor)`, which is exact for each built-in
-    welfare, less `other + rise x` from the streamed items.
+    welfare.
     """
 
     weight: Floats
@@ -31,104 +38,123 @@ class Needs(NamedTuple):
     flexibility: Floats
     bend: Floats
     floor: Floats
-    other: Floats
-    rise: Floats
 
 
-class Wishlists:
+class _Wishlists(NamedTuple):
     """The pairs of a working set, by user."""
 
-    def __init__(self, stored: WorkingSet, threads: Threads) -> None:
-        self.stored, self.threads, pairs = stored, threads, stored.pairs
-        self.starts = np.zeros(pairs.n_users + 1, np.int64)
-        _count(pairs.user, self.starts[1:])
-        np.cumsum(self.starts, out=self.starts)
-        self.chunks = runs(self.starts)
-        self.item, self.a = np.empty_like(pairs.user), np.empty_like(pairs.value)
-        self.limits = None if stored.limits is None else np.empty_like(self.a)
-        list(threads.map(Wishlists._fill, self, self.chunks))
+    starts: Positions
+    item: Positions
+    a: Floats
 
-    def reply(self, shadow_price: Floats, needs: Needs) -> Floats:
-        """The move in each log weight that brings the user near their target."""
-        shop, move = self.stored.shop, np.zeros(len(needs.weight))
+
+class _Rows(NamedTuple):
+    """Some users by the streamed items. `most` has one row if it is the same for all."""
+
+    a: Floats
+    most: Floats
+    price: Floats
+    shadow_price: Floats
+
+
+class Replies:
+    """Keeps the latest working set sorted by user."""
+
+    def __init__(self, goal: Goal, settings: Settings) -> None:
+        self.goal, self.settings = goal, settings
+        self._stored: WorkingSet | None = None
+
+    def weights(
+        self, point: Clearing, floor: Floats, weight: Floats, shadow_price: Floats, users: Positions
+    ) -> Floats:
+        """`weight`, with that of `users` moved until each is near their target.
+
+        They choose among their stored pairs and all the streamed items of `point`.
+        """
+        if not len(users):
+            return weight
+        shop, streamed = point.working_set.shop, point.streamed.items
+        self._sort(point.working_set)
+        needs, move = self._needs(weight, floor, point.surplus), np.zeros(len(weight))
         most = np.minimum(shop.capacity.default, shop.supply)
         items = np.column_stack([shop.price, shadow_price, most])
-        list(self.threads.map(Wishlists._reply, self, self.chunks, items, needs, move))
-        return move
+        longest = np.diff(self._lists.starts).max()
+        limited = shop.capacity.exceptions.of_items(streamed).transposed()
 
-    def _fill(self, users: slice) -> None:
-        pairs = self.stored.pairs
-        for source, target in (pairs.value, self.a), (self.stored.limits, self.limits):
-            if source is not None and target is not None:
-                free = self.starts[users].copy()
-                _transpose(pairs.starts, pairs.user, source, users.start, free, self.item, target)
+        def reply(terms: Floats, run: Positions) -> None:
+            if self.settings.out_of_time():
+                return
+            most = limited.block(run, np.inf).clip(max=terms[2]) if limited.size else terms[2:]
+            rows = _Rows(_coefficients(shop, run, streamed), most, terms[0], terms[1])
+            _reply(run, self._lists, self._limits, items, rows, needs, np.empty((3, longest)), move)
 
-    def _reply(self, users: slice, items: Floats, needs: Needs, move: Floats) -> None:
-        pairs = self.starts, self.item, self.a, self.limits
-        _reply(users.start, users.stop, *pairs, items, needs, move)
+        runs = split(users, len(streamed) + len(self._lists.a) / len(move) + _OVERHEAD, _BLOCK)
+        list(self.settings.workers.local.map(reply, items[streamed].T.copy(), runs))
+        return weight * np.exp(move)
 
+    def _sort(self, stored: WorkingSet) -> None:
+        if stored is not self._stored:
+            self._stored, by_user = stored, stored.pairs.transposed()
+            self._lists, self._limits = (
+                _Wishlists(by_user.starts, by_user.user, by_user.value),
+                None,
+            )
+            if stored.limits is not None:
+                self._limits = stored.pairs.with_values(stored.limits).transposed().value
 
-@kernel
-def _count(user: Positions, counts: Positions) -> None:
-    for i in user:
-        counts[np.uint32(i)] += 1
-
-
-@kernel
-def _transpose(
-    starts: Positions,
-    user: Positions,
-    value: Floats,
-    first_user: int,
-    free: Positions,
-    item: Positions,
-    moved: Floats,
-) -> None:
-    """Copy out the pairs of a run of users. A run's write positions all stay in the cache."""
-    for j in range(len(starts) - 1):
-        e, count = starts[j], starts[j + 1] - starts[j]
-        while count > 0:
-            half = count >> 1
-            e += (count - half) * (user[e + half] < first_user)
-            count = half
-        while e < starts[j + 1] and user[e] - first_user < len(free):
-            place = user[e] - first_user
-            item[free[place]], moved[free[place]] = j, value[e]
-            free[place] += 1
-            e += 1
+    def _needs(self, weight: Floats, floor: Floats, surplus: Floats) -> _Needs:
+        wish, flexibility, floor = self.goal.targets(weight, floor, surplus)
+        later = self.goal.targets(2 * weight, floor, surplus).flexibility
+        bend = log_ratio(later, flexibility * (later > 0)) / np.log(2)
+        return _Needs(weight, wish, flexibility, np.where(bend == 0, 1e-9, bend), floor)
 
 
-@kernel
+def log_ratio(now: Floats, before: Floats) -> Floats:
+    """Zero where `before` is."""
+    return np.log(np.divide(now, before, out=np.ones(len(now)), where=before > 0))
+
+
+def _coefficients(shop: Shop, users: Positions, items: Positions) -> Floats:
+    if isinstance(values := shop.coefficients, SparsePairs) or not len(items):
+        return np.empty((len(users), 0))
+    return values.take(users, items).rows(np.arange(len(users)))
+
+
+@bare_kernel
 def _reply(
-    first_user: int,
-    last_user: int,
-    starts: Positions,
-    item: Positions,
-    a: Floats,
+    users: Positions,
+    lists: _Wishlists,
     limits: Floats | None,
     items: Floats,
-    needs: Needs,
+    rows: _Rows,
+    needs: _Needs,
+    scratch: Floats,
     move: Floats,
 ) -> None:
-    scratch = np.empty((3, len(items)))
-    for i in range(first_user, last_user):
-        first, count = starts[i], starts[i + 1] - starts[i]
-        if count == 0 or needs.weight[i] == 0:
+    for place, i in enumerate(users):
+        first, count = lists.starts[i], lists.starts[i + 1] - lists.starts[i]
+        if count + len(rows.price) == 0 or needs.weight[i] == 0:
             continue
-        price, markup, most = scratch[0, :count], scratch[1, :count], scratch[2, :count]
+        a, row, row_most = (
+            lists.a[first : first + count],
+            rows.a[place],
+            rows.most[place % len(rows.most)],
+        )
+        price, shadow_price, most = scratch[0], scratch[1], scratch[2]
         for e in range(count):
-            j = np.uint32(item[first + e])
-            price[e], markup[e] = items[j, 0], items[j, 1] / needs.weight[i]
-            most[e] = at_most(limit_of(items[j, 2], limits, first + e), 1e100)
+            j = np.uint32(lists.item[first + e])
+            price[e], shadow_price[e] = items[j, 0], items[j, 1]
+            most[e] = limit_of(items[j, 2], limits, first + e)
         x, low, high, enough = 0.0, -_REACH, _REACH, 0.0
         for step in range(_MOST_STEPS):
-            gain, slope = _surplus(a[first : first + count], price, markup, most, np.exp(-x))
+            inverse = np.exp(-x) / max(needs.weight[i], 1e-300)
+            stored = _surplus(a, price, shadow_price, most, inverse)
+            streamed = _surplus(row, rows.price, rows.shadow_price, row_most, inverse)
+            gain, slope = stored[0] + streamed[0], stored[1] + streamed[1]
             growth = np.expm1(needs.bend[i] * x)
             wish = needs.wish[i] - needs.flexibility[i] * growth / needs.bend[i]
-            other = needs.other[i] + needs.rise[i] * x
-            over = gain + max(other, 0.0) - max(wish, needs.floor[i])
+            over = gain - max(wish, needs.floor[i])
             slope += needs.flexibility[i] * (1 + growth) * (wish > needs.floor[i])
-            slope += needs.rise[i] * (other > 0)
             if step == 0:
                 enough = 0.1 * abs(over)
             near = min(enough, 0.02 * abs(max(wish, needs.floor[i])))
@@ -143,16 +169,16 @@ def _reply(
         move[i] = x
 
 
-@vector_kernel
+@bare_vector_kernel
 def _surplus(
-    a: Floats, price: Floats, markups: Floats, most: Floats, factor: float
+    a: Floats, price: Floats, shadow_price: Floats, most: Floats, inverse: float
 ) -> tuple[float, float]:
     """One user's surplus, and its derivative in the logarithm of their weight."""
     gain = slope = 0.0
     for e in range(len(a)):
-        markup = markups[e] * factor
+        markup = shadow_price[e] * inverse
         per_cost = 1 / (price[e] + markup)
-        quantity = lots(a[e], price[e], markup, per_cost, most[e])
+        quantity = lots(a[e], price[e], markup, per_cost, at_most(most[e], 1e100))
         gain += surplus(a[e], price[e], quantity)
         slope += markup * markup * response(quantity, per_cost, most[e])
     return gain, slope

@@ -1,21 +1,22 @@
 """The outer loop: when to screen, when to step, and when to stop."""
 
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.concave.answers import restored
+from osa.backends.concave.balance import Balance, balance
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
 from osa.backends.concave.floors import Floors
-from osa.backends.concave.newton import Balance, Newton, balance, rescaled
+from osa.backends.concave.newton import Newton, rescaled
 from osa.backends.concave.progress import Progress
 from osa.certificate.concave import gap_of, goal_for, safe_bound
-from osa.data.arrays import Floats, Mask
+from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.problems.per import PER
+from osa.sweeps.compiling import clock
 from osa.sweeps.utopia import utopia_of
 
 LARGE = 1 << 26
@@ -29,13 +30,20 @@ _POLISHED = 1 << 13  # a working set this small is solved to the last digits, wh
 class Start(NamedTuple):
     """Where a search begins. If `relative`, only the ratios of the weights mean anything.
 
-    The weights of `unknown` users are only guesses.
+    If `guessed`, some weights are no more than that.
     """
 
     weight: Floats
     shadow_price: Floats
     relative: bool
-    unknown: Mask
+    guessed: bool
+
+
+class Rehearsal(NamedTuple):
+    """A search that only has to come close. After so many `screenings`, any working set will do."""
+
+    tol: float
+    screenings: float = np.inf
 
 
 class _Verdict(NamedTuple):
@@ -49,9 +57,11 @@ class _Verdict(NamedTuple):
 
 
 class Search:
-    """Minimise the dual of one problem. A `rehearsal` only has to come close."""
+    """Minimise the dual of one problem."""
 
-    def __init__(self, problem: PER, settings: Settings, *, rehearsal: bool = False) -> None:
+    def __init__(
+        self, problem: PER, settings: Settings, rehearsal: Rehearsal | None = None
+    ) -> None:
         self.problem, self.settings, self.rehearsal = problem, settings, rehearsal
         self.utopia = utopia_of(problem.shop, settings.workers)
         if len(unbounded := np.flatnonzero(~np.isfinite(self.utopia.demand))):
@@ -63,18 +73,18 @@ class Search:
         self.floors = Floors(problem, self.goal)
         self.progress = Progress(problem, self.utopia, self.goal)
         contested = np.flatnonzero(self.utopia.contested)
-        self.contest = Contest(problem.shop, contested, settings, problem.baseline)
-        self.contest.needy = np.flatnonzero((self.floors.need > 0) | self.goal.insatiable)
+        needy = np.flatnonzero((self.floors.need > 0) | self.goal.insatiable)
+        self.contest = Contest(problem.shop, contested, settings, problem.baseline, needy)
 
     def run(self, start: Start) -> Clearing:
         """Step until the answer is proved, progress stops or time runs out."""
-        contest, settings = self.contest, self.settings
-        guess = contest.screen(start.weight, start.shadow_price, start.unknown)
-        rough = len(contest.streamed) * len(start.weight) >= LARGE and settings.workers.rough_pays
-        began = perf_counter()
-        point = contest.clear(start.weight, guess, rough)
+        contest, bidders, settings = self.contest, self.contest.bidders, self.settings
+        guess = bidders.screen(start.weight, start.shadow_price, feed=start.guessed)
+        rough = len(bidders.streamed) * len(start.weight) >= LARGE and settings.workers.rough_pays
+        began = clock()
+        point = contest.clear(start.weight, guess, rough=rough, screened=True)
         point = rescaled(self.goal, point) if start.relative else point
-        sweep_seconds = perf_counter() - began
+        sweep_seconds = clock() - began
         newton, watch = Newton(self.goal, contest), _Watch()
         steps = screened_at = 0
         while True:
@@ -84,23 +94,25 @@ class Search:
                 return point
             if point.exact and self.floors.unreachable(point):
                 raise self.floors.explain(contest, point, start.weight)
-            if watch.stalled(verdict, settings.tol) > _PATIENCE / (1 + self.rehearsal):
+            if watch.stalled(verdict, settings.tol) > _PATIENCE / (2 if self.rehearsal else 1):
                 return point
             settled = residual < 0.3 or steps - screened_at >= self._steps_per_screening()
+            # A user with many pairs has a smooth surplus, which Newton's method follows unaided.
+            smooth = bidders.working_set.pairs.size > _SMOOTH * len(start.weight)
             if settled and not point.complete:
-                guess = contest.screen(point.weight, point.shadow_price, verdict.balance.hungry)
-                point, screened_at = contest.clear(point.weight, guess, rough), steps
+                feed = not smooth or residual >= 0.3 or verdict.balance.capped
+                guess = bidders.screen(point.weight, point.shadow_price, feed=feed)
+                point = contest.clear(point.weight, guess, rough=rough, screened=True)
+                screened_at = steps
                 watch.restart()
                 continue
             if settled and point.complete and verdict.balance.capped:
-                contest.lift_ceiling()
+                bidders.ceiling = None
                 continue
             # The next step should be the last, and only double precision proves anything.
             rough &= residual > max(20 * settings.tol**0.5, 3e-3) and watch.waited < 3
-            rough &= perf_counter() + 4 * sweep_seconds < settings.deadline
-            # A user with many pairs has a smooth surplus, which Newton's method follows unaided.
-            smooth = contest.working_set.pairs.size > _SMOOTH * len(start.weight)
-            replies = (steps > 5 or (len(contest.needy) > 0 and not smooth)) and not contest.dense
+            rough &= clock() + 4 * sweep_seconds < settings.deadline
+            replies = steps > 5 or (len(bidders.needy) > 0 and not smooth)
             point = newton.step(point, verdict.balance, replies=replies, rough=rough)
             steps += 1
 
@@ -112,7 +124,7 @@ class Search:
             self.progress.note(point, bound, met)
             self.settings.report(self.progress.gap)
         aims = floors.aims(point, self.settings.tol, scale)
-        now = balance(goal, aims, point, self.contest.ceiling(point.shadow_price))
+        now = balance(goal, aims, point, self.contest.bidders.highest(point.shadow_price))
         return _Verdict(bound, gap_of(goal, point.surplus, bound), scale, now, met)
 
     def _finished(self, point: Clearing, verdict: _Verdict, watch: "_Watch") -> bool:
@@ -120,14 +132,15 @@ class Search:
         # A sum does not see a light user, whose list could still be wrong.
         balanced = residual <= tol**0.5 and not verdict.balance.capped
         if self.rehearsal:
-            return balanced and (point.complete or (tol > 1e-3 and watch.screenings > 1))
+            enough = self.contest.bidders.screenings >= self.rehearsal.screenings
+            return balanced and (point.complete or enough)
         if not (balanced and point.exact and verdict.gap <= tol):
             return self.progress.accepted and watch.waited > 1
         if not verdict.floors_met:
             watch.short_of_floors += 1
-            return watch.short_of_floors > 2 and restored(self.progress, point).certificate.proves(
-                tol
-            )
+            # A repair is costly, and seldom the answer, so it is tried ever more rarely.
+            due = watch.short_of_floors in (3, 4, 6, 9, 14, 21, 32, 48)
+            return due and restored(self.progress, point).certificate.proves(tol)
         self.progress.accept(point, verdict.bound)
         small = point.working_set.pairs.size <= _POLISHED and not len(point.streamed.items)
         return not small or residual < 1e-10 or residual > watch.least_residual / 2
@@ -136,20 +149,20 @@ class Search:
         """As many as take about as long as a screening does."""
         contest = self.contest
         pairs = len(contest.items) * self.problem.shop.shape[0]
-        return np.clip(pairs / (200 * contest.working_set.pairs.size + 1), 2, 3)
+        return np.clip(pairs / (200 * contest.bidders.working_set.pairs.size + 1), 2, 3)
 
 
 class _Watch:
     """Counts the steps since the search last gained anything."""
 
     def __init__(self) -> None:
-        self.waited = self.short_of_floors = self.screenings = 0
+        self.waited = self.short_of_floors = self._restarts = 0
         self.restart()
 
     def restart(self) -> None:
         """A screening changes the market, but must not renew the search's patience for ever."""
-        self.screenings += 1
-        if self.screenings < _PATIENCE:
+        self._restarts += 1
+        if self._restarts < _PATIENCE:
             self.least_residual = self.least_bound = np.inf
 
     def stalled(self, verdict: _Verdict, tol: float) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from osa.backends.concave import stand_ins
 from osa.backends.concave.clearing import Clearing
-from osa.backends.concave.search import LARGE, Search, Start
+from osa.backends.concave.search import LARGE, Rehearsal, Search, Start
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
 from osa.data.errors import InfeasibleError
@@ -21,7 +21,7 @@ def start_of(search: Search) -> Start:
     goal, warm = search.goal, search.settings.warm_start
     if goal.welfare.least_marginal and not len(search.floors.users):
         guess = _no_prices(search) if warm is None else np.fmax(warm.item, 0)
-        return Start(goal.least_weight, guess, False, goal.at_stake < 0)
+        return Start(goal.least_weight, guess, False, False)
     if warm is not None:
         return _from(search, warm, relative=False)
     return _from_sample(search) or _from_softer(search) or _guess(search)
@@ -37,7 +37,7 @@ def _guess(search: Search) -> Start:
         # A utopia grows roughly as the square of a bid.
         stake = goal.at_stake[bidders]
         weight[bidders] = np.median(weight[bidders]) * np.sqrt(np.median(stake) / stake)
-    return Start(weight, _no_prices(search), True, bidders)
+    return Start(weight, _no_prices(search), True, True)
 
 
 def _from(search: Search, prices: Prices, *, relative: bool) -> Start:
@@ -48,18 +48,21 @@ def _from(search: Search, prices: Prices, *, relative: bool) -> Start:
         weight[bidders] *= np.median(prices.user[known] / weight[known])
         weight[known] = prices.user[known]
     weight = np.maximum(weight, search.goal.least_weight)
-    return Start(weight, np.fmax(prices.item, 0), relative or not known.any(), bidders & ~known)
+    return Start(
+        weight, np.fmax(prices.item, 0), relative or not known.any(), not known[bidders].all()
+    )
 
 
 def _from_sample(search: Search) -> Start | None:
     """Users who buy many items have nearly the same weights in a shop with a sample of them."""
     goal, contest, (n_users, n_items) = search.goal, search.contest, search.problem.shop.shape
-    stride = 32 if contest.dense else 8
-    worthwhile = len(contest.items) * n_users >= LARGE and n_items >= stride * _LEAST_SAMPLE
-    if search.rehearsal or not (worthwhile and (contest.dense or goal.insatiable.any())):
+    wide, large = n_items >= 32 * n_users, len(contest.items) * n_users >= LARGE
+    stride = 32 if wide or contest.bidders.dense else 8
+    worthwhile = wide or (large and (contest.bidders.dense or goal.insatiable.any()))
+    if search.rehearsal or not worthwhile or n_items < stride * _LEAST_SAMPLE:
         return None
     problem = stand_ins.sampled(search.problem, np.arange(0, n_items, stride))
-    if (found := _rehearse(search, problem, 1e-2)) is None:
+    if (found := _rehearse(search, problem, Rehearsal(tol=1e-2, screenings=2))) is None:
         return None
     small, point = found
     with np.errstate(all="ignore"):
@@ -86,17 +89,18 @@ def _from_softer(search: Search) -> Start | None:
         return None
     size = np.ones(shop.shape[1])
     size[items] = np.minimum(each / (10 * least), 1)
-    if (found := _rehearse(search, stand_ins.softened(search.problem, size), 1e-4)) is None:
+    problem = stand_ins.softened(search.problem, size)
+    if (found := _rehearse(search, problem, Rehearsal(tol=1e-4))) is None:
         return None
     return _from(search, Prices(found[1].weight, found[1].shadow_price / size), relative=False)
 
 
-def _rehearse(search: Search, problem: PER, tol: float) -> tuple[Search, Clearing] | None:
-    settings = replace(search.settings, tol=tol, report=lambda gap: None)
+def _rehearse(search: Search, problem: PER, rehearsal: Rehearsal) -> tuple[Search, Clearing] | None:
+    settings = replace(search.settings, tol=rehearsal.tol, report=lambda gap: None)
     with suppress(InfeasibleError):  # a stand-in's floors may be out of reach
-        rehearsal = Search(problem, settings, rehearsal=True)
-        if rehearsal.goal.at_stake.any():
-            return rehearsal, rehearsal.run(start_of(rehearsal))
+        easier = Search(problem, settings, rehearsal)
+        if easier.goal.at_stake.any():
+            return easier, easier.run(start_of(easier))
     return None
 
 

@@ -5,20 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from osa.backends.concave.hessian import Links
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
-from osa.sweeps.compiler import kernel, vector_kernel
 from osa.sweeps.formulas import at_least, at_most, lots, response, surplus
 from osa.sweeps.rows import limit_of
+from osa.sweeps.workers import Threads
 
 _SLACK = 1e-11
 _CHUNKS, _LEAST_PAIRS = 16, 1 << 16
 
 
-class Sale(NamedTuple):
-    """A run of items, cleared. `quantity` has an entry for each of their stored pairs."""
+class Sales(NamedTuple):
+    """A working set, cleared. `quantities` and `links` have a piece for each of its chunks."""
+
+    shadow_price: Floats
+    sold: Floats
+    surplus: Floats
+    diagonal: Floats
+    quantities: list[Floats]
+    links: list[Links]
+
+
+class _Sale(NamedTuple):
+    """One chunk's part in `Sales`."""
 
     shadow_price: Floats
     sold: Floats
@@ -38,18 +50,33 @@ class WorkingSet:
             self.limits = shop.capacity.at(pairs.user, pairs.item)
         self.chunks = runs(pairs.starts)
 
-    def sell(self, items: slice, inverse: Floats, guess: Floats) -> Sale:
-        """Clear a run of items, starting from a `guess` at their shadow prices."""
+    def sell(self, inverse: Floats, guess: Floats, threads: Threads) -> Sales:
+        """Clear each item, starting from a `guess` at its shadow price."""
+        shadow_price, sold = np.zeros((2, len(guess)))
+        surplus, diagonal = np.zeros((2, len(inverse)))
+        quantities, links = [], []
+        parts = threads.map(WorkingSet._sell, self, self.chunks, inverse, guess)
+        for items, sale in zip(self.chunks, parts, strict=True):
+            shadow_price[items], sold[items] = sale.shadow_price, sale.sold
+            surplus += sale.surplus
+            diagonal += sale.diagonal
+            quantities.append(sale.quantity)
+            links.append(sale.links)
+        return Sales(shadow_price, sold, surplus, diagonal, quantities, links)
+
+    def _sell(self, items: slice, inverse: Floats, guess: Floats) -> _Sale:
         shop, starts = self.shop, self.pairs.starts[items.start : items.stop + 1]
         own = slice(starts[0], starts[-1])
         size, count = own.stop - own.start, len(starts) - 1
-        sale = Sale(
+        sale = _Sale(
             guess[items].copy(),
             np.zeros(count),
             np.empty(size),
             np.zeros(len(inverse)),
             np.zeros(len(inverse)),
-            Links(np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(size)),
+            Links(
+                items.start, np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(size)
+            ),
         )
         _sell(
             starts - starts[0],
@@ -60,10 +87,13 @@ class WorkingSet:
             shop.capacity.default[items],
             shop.supply[items],
             inverse,
+            np.empty((4, np.diff(starts).max(initial=0))),
             sale,
         )
         used = sale.links.starts[-1]
-        links = Links(sale.links.starts, sale.links.user[:used], sale.links.strength[:used])
+        links = sale.links._replace(
+            user=sale.links.user[:used], strength=sale.links.strength[:used]
+        )
         return sale._replace(links=links)
 
 
@@ -99,7 +129,7 @@ def runs(starts: Positions) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-@kernel
+@bare_kernel
 def _sell(
     starts: Positions,
     user: Positions,
@@ -109,10 +139,10 @@ def _sell(
     capacity: Floats,
     supply: Floats,
     inverse: Floats,
-    sale: Sale,
+    scratch: Floats,
+    sale: _Sale,
 ) -> None:
-    scratch = np.empty((4, len(inverse)))
-    gain, diagonal, (ends, linked_user, strength) = sale.surplus, sale.diagonal, sale.links
+    gain, diagonal, (_, ends, linked_user, strength) = sale.surplus, sale.diagonal, sale.links
     shadow_price, sold, quantities = sale.shadow_price, sale.sold, sale.quantity
     linked = np.uint64(0)
     for j in range(len(price)):
@@ -142,7 +172,7 @@ def _sell(
         ends[j + 1] = linked
 
 
-@vector_kernel
+@bare_vector_kernel
 def _take(
     a: Floats,
     inverse: Floats,
@@ -176,13 +206,13 @@ def _take(
     return sold, slope
 
 
-@vector_kernel
+@bare_vector_kernel
 def _fill_surplus(a: Floats, price: float, quantity: Floats, gained: Floats) -> None:
     for e in range(len(a)):
         gained[e] = surplus(a[e], price, quantity[e])
 
 
-@kernel
+@bare_kernel
 def _merge(first: tuple, second: tuple, both: tuple) -> None:
     (starts_1, user_1, value_1), (starts_2, user_2, value_2) = first, second
     starts, user, value = both

@@ -12,7 +12,7 @@ import osa
 from benchmarks import markets
 from benchmarks.exact import WELFARE
 from osa.analysis.verification import certify
-from osa.backends.concave import contest, search, start
+from osa.backends.concave import bidders, contest, search, start
 from osa.sweeps import workers
 
 USERS, ITEMS = 131, 70
@@ -54,11 +54,11 @@ def path(request, monkeypatch):
     """Shrinks the sizes at which the engine changes its way of working."""
     monkeypatch.setattr(workers, "_LEAST_PAIRS", 4096)
     if request.param != "kept":
-        monkeypatch.setattr(contest, "_FEW", 0)
+        monkeypatch.setattr(bidders, "_FEW", 0)
     if request.param not in ("kept", "screened"):
-        monkeypatch.setattr(contest, "PAIRS_EACH", 6)
+        monkeypatch.setattr(bidders, "PAIRS_EACH", 6)
     if request.param in ("streamed", "rehearsed"):
-        monkeypatch.setattr(contest, "LEAST_ROOM", 24)
+        monkeypatch.setattr(bidders, "LEAST_ROOM", 24)
     if request.param == "rehearsed":
         monkeypatch.setattr(search, "LARGE", 1)
         monkeypatch.setattr(start, "LARGE", 1)
@@ -69,8 +69,8 @@ def path(request, monkeypatch):
 def test_each_path_is_the_one_that_it_is_named_for(path, monkeypatch):
     calls, real = [], contest.Contest.clear
 
-    def clear(self, *args):
-        point = real(self, *args)
+    def clear(self, *args, **options):
+        point = real(self, *args, **options)
         calls.append((len(point.streamed.items) > 0, point.rough, point.complete))
         return point
 

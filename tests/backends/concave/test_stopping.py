@@ -10,7 +10,7 @@ import pytest
 import osa
 from benchmarks import markets
 from osa.backends.answer import Settings
-from osa.backends.concave import contest
+from osa.backends.concave import bidders
 from osa.sweeps import utopia, workers
 
 
@@ -29,9 +29,9 @@ def test_whenever_time_runs_out_the_answer_is_feasible_and_the_bound_holds(
     regime, kind, audit, monkeypatch
 ):
     monkeypatch.setattr(workers, "_LEAST_PAIRS", 4096)
-    monkeypatch.setattr(contest, "LEAST_ROOM", 64)
-    monkeypatch.setattr(contest, "PAIRS_EACH", 20)
-    monkeypatch.setattr(contest, "_FEW", 0)
+    monkeypatch.setattr(bidders, "LEAST_ROOM", 64)
+    monkeypatch.setattr(bidders, "PAIRS_EACH", 20)
+    monkeypatch.setattr(bidders, "_FEW", 0)
     problem = build(regime, kind)
     best, statuses = osa.solve(problem, tol=1e-10).objective, set()
     for allowed in 0, 1, 2, 3, 5, 8, 13, 21, 34, 10**6:

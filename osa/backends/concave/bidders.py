@@ -1,0 +1,171 @@
+"""Decide which pairs to store.
+
+An item with few bidders near its price keeps them in the working set, along with a `cut` that no
+other bid exceeds. An item with many is streamed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from osa.backends.answer import Settings
+from osa.backends.concave.favourites import Ceiling, Favourites
+from osa.backends.concave.sweeping import sweep
+from osa.backends.concave.working_set import WorkingSet, of_marked, union
+from osa.data.arrays import Floats, Mask, Positions
+from osa.data.pairs import SparsePairs
+from osa.problems.shop import Shop
+from osa.sweeps.priced import inverse
+from osa.sweeps.screening import screen_chunk
+from osa.sweeps.utopia import listed, utopia_of
+
+PAIRS_EACH = 192
+"""A screening has room for this many pairs for each user and each item."""
+LEAST_ROOM = 1024
+"""An item may hold this many bidders in a small market, and an eighth of it in a large one.
+
+It may always hold a sixteenth of the users. Beyond that, streaming it is quicker.
+"""
+
+_SMALL = 1 << 21  # pairs
+_FEW = 1 << 18  # pairs. Keeping them all is quicker than finding the needy their own.
+_EARLY = 3  # screenings that start afresh, because the weights are still far from right
+
+
+class Bidders:
+    """The working set of `items`, and those of them that are `streamed`.
+
+    `pinned` pairs stay in the working set whatever they bid. `needy` users must get something.
+    """
+
+    def __init__(
+        self,
+        shop: Shop,
+        items: Positions,
+        settings: Settings,
+        pinned: SparsePairs | None,
+        needy: Positions,
+    ) -> None:
+        self.shop, self.items, self.settings, self.needy = shop, items, settings, needy
+        n_users, n_items = shop.shape
+        self.streamed, self._overflowed = items[:0], items[:0]
+        self.screenings = 0
+        self.ceiling: Ceiling | None = None
+        room = LEAST_ROOM if n_users * n_items < _SMALL else LEAST_ROOM // 8
+        self._most_each = min(max(n_users // 16, room), 2 * n_users)
+        self._cut = np.zeros(n_items)
+        self._screened_weight: Floats = np.ones(n_users)
+        if (pairs := listed(shop)) is None:
+            utopia = utopia_of(shop, settings.workers)
+            # An item that can meet a share of its demand has at least that share of its bidders.
+            share = shop.supply[items] / utopia.demand[items].clip(min=1e-300)
+            crowded = share * utopia.bidders[items] > self._most_each / 2
+            self.streamed, items = items[crowded], items[~crowded]
+            self._cut[items] = np.inf
+            pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
+            pairs = pairs.with_values(shop.coefficients.at(pairs.user, pairs.item))
+        least = np.where(self._marked(items), shop.price, np.inf)
+        wanted = pairs.value > np.repeat(least, np.diff(pairs.starts))
+        if not (shop.capacity.default.all() and shop.capacity.exceptions.value.all()):
+            wanted &= shop.capacity.at(pairs.user, pairs.item) > 0
+        self._pinned = pairs.where(wanted)
+        self.working_set = WorkingSet(shop, self._pinned)
+
+    @property
+    def dense(self) -> bool:
+        """Whether most items are streamed."""
+        return len(self.streamed) > len(self.items) / 2
+
+    @property
+    def screened(self) -> bool:
+        """Whether the working set leaves any bidder out."""
+        return bool(self._cut.any())
+
+    def complete(self, weight: Floats, shadow_price: Floats) -> bool:
+        """Whether no pair that is left out can be bidding above its item's price."""
+        return bool((self._cut * self._growth(weight) <= shadow_price).all())
+
+    def highest(self, shadow_price: Floats) -> Floats | float:
+        """The highest weights for which the working set is of use at these prices."""
+        return np.inf if self.ceiling is None else self.ceiling.at(shadow_price)
+
+    def screen(self, weight: Floats, shadow_price: Floats, *, feed: bool = False) -> Floats:
+        """Add every bid that is now near its price, and return estimates of the prices.
+
+        With `feed`, the needy add their favourite items as well.
+        """
+        if len(self.needy) and not self.screenings and self._few_bidders():
+            self._keep_every_bidder()
+            return shadow_price
+        self._cut *= self._growth(weight)
+        self._screened_weight, self.ceiling = np.where(weight > 0, weight, np.inf), None
+        items = np.flatnonzero(self._cut > (0.93 if self.screenings == 1 else 0.99) * shadow_price)
+        if not len(items):
+            return shadow_price
+        self.screenings += 1
+        # Later on no pair is dropped, or two working sets could take turns for ever.
+        pairs = self.working_set.pairs
+        if self.screenings <= _EARLY and not self.dense:
+            self.streamed = self.streamed[~self._marked(self._overflowed)[self.streamed]]
+            items = np.flatnonzero(self._marked(items, self._overflowed))
+            pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned)
+        broad = len(items) > len(self.items) / 2
+        favourites = Favourites(self.needy if feed and broad else self.needy[:0], len(items))
+        found, shadow_price = self._sweep(items, weight, shadow_price, favourites)
+        self._overflowed = np.flatnonzero(np.isinf(self._cut))
+        self._cut[self._overflowed] = 0
+        self.streamed = np.flatnonzero(self._marked(self.streamed, self._overflowed))
+        if broad and len(self.needy) and not self.dense and self.screenings <= 2 * _EARLY:
+            self.ceiling = Ceiling(weight, self.needy, favourites, self.items, shadow_price)
+        pairs = union(pairs, favourites.pairs(self.shop))
+        pairs = union(of_marked(pairs, ~self._marked(self.streamed)), found)
+        self.working_set = WorkingSet(self.shop, pairs)
+        return shadow_price
+
+    def _few_bidders(self) -> bool:
+        bidders = utopia_of(self.shop, self.settings.workers).bidders[self.items]
+        return self.screened and bool(bidders.sum() <= _FEW)
+
+    def _keep_every_bidder(self) -> None:
+        """With no limit on supply, screening finds a price of 0, and everyone who bids at all."""
+        n_users, n_items = self.shop.shape
+        unlimited = replace(self.shop, supply=np.full(n_items, np.inf))
+        options = np.ones(n_users), np.zeros(n_items), n_users, n_users, 0
+        screens = sweep(screen_chunk, unlimited, self.items, self.settings, *options)
+        found = [screen.bidders for _, screen in screens]
+        self.working_set = WorkingSet(self.shop, _joined(found, self.items, n_items))
+        self._cut[:], self.streamed = 0, self.items[:0]
+
+    def _sweep(
+        self, items: Positions, weight: Floats, guess: Floats, favourites: Favourites
+    ) -> tuple[SparsePairs, Floats]:
+        """Renew the cuts of `items`. Returns the bidders above them, and better prices."""
+        n_users, n_items = self.shop.shape
+        mean_each = min(PAIRS_EACH * (n_users + n_items) // len(items) + 1, self._most_each)
+        chunks = len(self.settings.workers.split(items, n_users))
+        groups = -(-favourites.groups // chunks) if len(favourites.users) else 0
+        options = inverse(weight), guess, self._most_each, mean_each, groups
+        found, shadow_price = [], guess.copy()
+        for chunk, screen in sweep(screen_chunk, self.shop, items, self.settings, *options):
+            self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
+            found.append(screen.bidders)
+            favourites.add(screen.favourite, screen.appeal)
+        return _joined(found, items, n_items), shadow_price
+
+    def _growth(self, weight: Floats) -> float:
+        """The most that any bid has grown since the last screening."""
+        return float((weight / self._screened_weight).max(initial=1e-300))
+
+    def _marked(self, *items: Positions) -> Mask:
+        marked = np.zeros(self.shop.shape[1], bool)
+        marked[np.concatenate(items)] = True
+        return marked
+
+
+def _joined(parts: list[SparsePairs], items: Positions, n_items: int) -> SparsePairs:
+    """The pairs of consecutive chunks of `items`, numbered as in the whole shop."""
+    counts = np.zeros(n_items, np.int64)
+    counts[items] = np.concatenate([np.diff(part.starts) for part in parts])
+    user = np.concatenate([part.user for part in parts])
+    value = np.concatenate([part.value for part in parts])
+    return SparsePairs.from_counts(counts, user, value, parts[0].n_users)
