@@ -48,7 +48,7 @@ def certify(problem: PER, allocation: Allocation, prices: Prices, workers: Worke
     """Check any allocation against the bound that any prices prove."""
     goal, contested = goal_for(problem, workers), utopia_of(problem.shop, workers).contested
     shop = problem.shop
-    if isinstance(allocation, Priced) and allocation.shop is shop and _is_vast(allocation):
+    if isinstance(allocation, Priced) and _is_vast_in(shop, allocation):
         totals = _streamed_totals(allocation, contested, goal.sure, workers)
     else:
         totals = totals_of(shop, allocation, contested, goal.sure)
@@ -125,9 +125,12 @@ def gap_of(goal: Goal, surplus: Floats, bound: float, blurred: Floats | float = 
     return relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
 
 
-def _is_vast(allocation: Priced) -> bool:
-    shop = allocation.shop
-    return len(allocation.items) * shop.shape[0] > _MOST_READ and listed(shop) is None
+def _is_vast_in(shop: Shop, allocation: Priced) -> bool:
+    """Whether it has too many pairs to read, and is demand in this very shop or in a copy."""
+    if len(allocation.items) * shop.shape[0] <= _MOST_READ or listed(shop) is not None:
+        return False
+    changed = shop.changes_from(allocation.shop)
+    return changed is not None and not len(changed)
 
 
 def _streamed_totals(allocation: Priced, contested: Mask, sure: Floats, workers: Workers) -> Totals:

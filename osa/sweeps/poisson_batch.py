@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.compiler import bare_kernel, vector_kernel
+from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.sweeps.bits import GROUP, lowest_bit
 from osa.sweeps.poisson_item import LN2, Pulled, clearing_cost, fill_demand, fill_expected_log
@@ -97,7 +97,7 @@ def clear_batch(
     return stored
 
 
-@vector_kernel
+@bare_vector_kernel
 def _peaks(row: Floats, peaks: Floats) -> float:
     """Fill in the best coefficient of each lane, and return the best of all."""
     for i in range(len(peaks)):
@@ -112,7 +112,7 @@ def _peaks(row: Floats, peaks: Floats) -> float:
     return best
 
 
-@vector_kernel
+@bare_vector_kernel
 def _oversold_cost(a: Floats, supply: float, cost: float) -> float:
     """A cost near the clearing one at which `a` want more than the supply, or else `cost`.
 
@@ -149,7 +149,7 @@ def _gather(row: Floats, threshold: float, place: Positions, a: Floats) -> int:
     return count
 
 
-@vector_kernel
+@bare_vector_kernel
 def _totals(a: Floats, mean: Floats, expected: Floats) -> tuple[float, float, int]:
     allocated, utility, buyers = 0.0, 0.0, 0
     for i in range(len(a)):
@@ -159,7 +159,7 @@ def _totals(a: Floats, mean: Floats, expected: Floats) -> tuple[float, float, in
     return allocated, utility, buyers
 
 
-@vector_kernel
+@bare_vector_kernel
 def _add_all(
     a: Floats,
     mean: Floats,

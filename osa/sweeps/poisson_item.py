@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.compiler import bare_kernel, kernel, vector_kernel
+from osa.compiler import bare_kernel, bare_vector_kernel, kernel
 from osa.data.arrays import Floats
 from osa.economics import poisson
 from osa.sweeps.clearing import MOST_STEPS, UNTRIED, next_price
@@ -15,10 +15,10 @@ from osa.sweeps.logarithm import log1p
 
 LN2 = float(np.log(2))
 
-_demand = vector_kernel(poisson.demand)
-_response = vector_kernel(poisson.response)
-_risk_premium = vector_kernel(poisson.risk_premium)
-marginal = vector_kernel(poisson.marginal)
+_demand = bare_vector_kernel(poisson.demand)
+_response = bare_vector_kernel(poisson.response)
+_risk_premium = bare_vector_kernel(poisson.risk_premium)
+marginal = bare_vector_kernel(poisson.marginal)
 
 
 class Pulled(NamedTuple):
@@ -43,14 +43,14 @@ def expected_log(mean: Floats) -> Floats:
     return expected
 
 
-@vector_kernel
+@bare_vector_kernel
 def fill_demand(a: Floats, cost: float, mean: Floats) -> None:
     inverse = 1 / cost
     for i in range(len(a)):
         mean[i] = _demand(a[i] * inverse)
 
 
-@vector_kernel
+@bare_vector_kernel
 def fill_expected_log(mean: Floats, expected: Floats) -> None:
     for i in range(len(mean)):
         expected[i] = log1p(mean[i]) - _risk_premium(mean[i])
@@ -78,7 +78,7 @@ def fill_pulled_demand(pulled: Pulled, cost: Floats, mean: Floats) -> None:
         mean[k] = pulled_demand(pulled.a[k], pulled.observed[k], pulled.eta, cost[k])[0]
 
 
-@vector_kernel
+@bare_vector_kernel
 def _total_demand(a: Floats, cost: float) -> tuple[float, float]:
     """The sum of the means, and how fast cost lowers it."""
     total, fall, inverse = 0.0, 0.0, 1 / cost

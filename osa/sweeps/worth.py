@@ -11,10 +11,10 @@ from osa.sweeps.formulas import lots
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
 from osa.sweeps.utopia import listed
-from osa.sweeps.workers import Workers
+from osa.sweeps.workers import Workers, split
 
 _SOLD_OUT = 1 - 1e-9
-_AT_ONCE = 32  # items whose pairs are all listed at one time
+_PAIRS_AT_ONCE = 1 << 20
 
 
 def worth_of_stock(
@@ -45,7 +45,7 @@ def worth_of_stock(
     worth = np.divide(shadow_price * rated, allocated, np.zeros(len(rated)), where=rated > 0)
 
     unmarked = np.flatnonzero((allocated >= shop.supply * _SOLD_OUT) & (worth == 0))
-    chunks = [unmarked[start : start + _AT_ONCE] for start in range(0, len(unmarked), _AT_ONCE)]
+    chunks = split(unmarked, shop.coefficients.size / max(shop.shape[1], 1), _PAIRS_AT_ONCE)
     for chunk, part in zip(chunks, workers.map(_keenest, shop, chunks, allocation), strict=True):
         worth[chunk] = part
     return worth

@@ -56,6 +56,7 @@ def test_the_bound_is_the_lagrangian():
 def test_a_vast_allocation_is_summed_as_its_pairs_would_be(monkeypatch):
     market, rng = shop(300, 40, "ample"), np.random.default_rng(0)
     lot, barred = rng.choice([1, 3], 40), rng.random((300, 40)) < 0.1
+    barred[:3] = False
     utility = osa.LogUtility(osa.Factors(*market[:2]), lot)
     terms = market.price / lot, market.supply * lot
     problem = osa.PER(utility, *terms, pair_capacity=9, exclude=barred)
@@ -64,8 +65,10 @@ def test_a_vast_allocation_is_summed_as_its_pairs_would_be(monkeypatch):
     allocation = Priced(problem.shop, prices.user, prices.item, np.arange(3, 40), stored)
     read = certify(problem, allocation, prices)
     monkeypatch.setattr("osa.certificate.concave._MOST_READ", 0)
+    tighter = certify(osa.PER(utility, *terms, pair_capacity=1, exclude=barred), allocation, prices)
+    assert tighter.violation == pytest.approx(8 / 9)
     monkeypatch.delattr(Priced, "blocks")
-    swept = certify(problem, allocation, prices)
+    swept = certify(osa.PER(utility, *terms, pair_capacity=9, exclude=barred), allocation, prices)
     assert read.violation > 0
     for name, value in vars(read).items():
         assert getattr(swept, name) == pytest.approx(value, rel=1e-11), name
