@@ -16,9 +16,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
-from osa.compiler import bare_kernel, bare_vector_kernel
+from osa.compiler import bare_kernel
 from osa.data.arrays import Floats, Positions
-from osa.data.pairs import DensePairs, FactorPairs, PairValues
+from osa.data.pairs import DensePairs, FactorPairs
 
 ITEM_STEP = 4
 """Tiles start at, and have room for, a multiple of this many items."""
@@ -59,38 +59,31 @@ def factor_tiles(
     rows: Floats, values: FactorPairs, dtype: DTypeLike, divisors: Floats | None = None
 ) -> Tiles:
     """`rows` against the users' factors, whose columns are divided by any `divisors`."""
-    (n_users, rank), key = values.user_factors.shape, (np.dtype(dtype), divisors is None)
+    n_users, key = values.shape[0], (np.dtype(dtype), divisors is None)
     with _lock:  # or every thread would pack its own copy
         packed = _panels.setdefault(values, {})
         if key not in packed:
-            step = _PANEL_BYTES // key[0].itemsize
-            panels = aligned((-(-n_users // step), rank, step), dtype)
-            _pack(values.user_factors, np.ones(rank) if divisors is None else 1 / divisors, panels)
-            packed[key] = panels
-    whole = np.zeros((round_up(len(rows), ITEM_STEP), rank), dtype)
+            packed[key] = panels_of(values.user_factors, np.arange(n_users), dtype, divisors)
+    return tiles_against(rows, packed[key], n_users)
+
+
+def panels_of(
+    factors: Floats,
+    chosen: Positions,
+    dtype: DTypeLike = np.float64,
+    divisors: Floats | None = None,
+) -> Floats:
+    """The `chosen` rows of `factors`, packed."""
+    step, rank = _PANEL_BYTES // np.dtype(dtype).itemsize, factors.shape[1]
+    panels = aligned((-(-len(chosen) // step), rank, step), dtype)
+    _pack(factors, chosen, np.ones(rank) if divisors is None else 1 / divisors, panels)
+    return panels
+
+
+def tiles_against(rows: Floats, panels: Floats, n_users: int) -> Tiles:
+    whole = np.zeros((round_up(len(rows), ITEM_STEP), rows.shape[1]), panels.dtype)
     whole[: len(rows)] = rows
-    return Tiles(whole, packed[key], n_users)
-
-
-def values_at(values: PairValues, user: Positions, item: Positions) -> Floats:
-    """`values.at`, for millions of pairs: it gathers no copies of the factors."""
-    if not isinstance(values, FactorPairs):
-        return values.at(user, item)
-    found = np.empty(len(user))
-    pairs = user.astype(np.int32, copy=False), item.astype(np.int32, copy=False)
-    _fill_products(values.user_factors, values.item_factors, *pairs, found)
-    return found
-
-
-@bare_vector_kernel
-def _fill_products(
-    user_factors: Floats, item_factors: Floats, user: Positions, item: Positions, found: Floats
-) -> None:
-    for e in range(len(found)):
-        i, j, total = np.uint32(user[e]), np.uint32(item[e]), 0.0
-        for k in range(user_factors.shape[1]):
-            total += user_factors[i, k] * item_factors[j, k]
-        found[e] = total
+    return Tiles(whole, panels, n_users)
 
 
 def round_up(count: int, step: int) -> int:
@@ -124,12 +117,13 @@ def read_tile(tiles: Tiles, first_item: int, first_user: int, tile: Floats) -> N
 
 
 @bare_kernel
-def _pack(user_factors: Floats, scale: Floats, panels: Floats) -> None:
+def _pack(factors: Floats, chosen: Positions, scale: Floats, panels: Floats) -> None:
     step = panels.shape[2]
     for panel in range(len(panels)):
-        for i in range(min(step, len(user_factors) - panel * step)):
+        for i in range(min(step, len(chosen) - panel * step)):
+            row = chosen[panel * step + i]
             for k in range(len(scale)):
-                panels[panel, k, i] = user_factors[panel * step + i, k] * scale[k]
+                panels[panel, k, i] = factors[row, k] * scale[k]
 
 
 @intrinsic

@@ -15,7 +15,6 @@ from osa.problems.shop import Shop
 from osa.sweeps.bits import GROUP, above, lowest_bit
 from osa.sweeps.clearing import clear
 from osa.sweeps.formulas import bid
-from osa.sweeps.product import values_at
 from osa.sweeps.rows import Rows, limit_of, next_row, padded, rough_inverse, rows_of
 
 WIDEST, TIGHTEST = 0.7, 0.98
@@ -72,7 +71,7 @@ def screen_chunk(
     scratch = np.empty(most_each + GROUP, np.int32), np.empty((3, most_each + GROUP), np.float32)
     _screen(rows, limits, scaled, *scratch, shadow, cut, counts, user, favourite, appeal)
     user = user[: counts.sum()].copy()
-    value = values_at(shop.coefficients, user, np.repeat(items, counts))
+    value = shop.coefficients.at(user, np.repeat(items, counts))
     bidders = SparsePairs.from_counts(counts, user, value, n_users)
     unit = rows.unit / least
     return Screen(

@@ -8,7 +8,7 @@ from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
 from osa.sweeps.bidding import SLACK, TINY, Bidders, Goods, fill_bids, offer_listed, offer_tiles
 from osa.sweeps.bits import GROUP
-from osa.sweeps.product import aligned, tiles_of
+from osa.sweeps.product import aligned, panels_of, tiles_against, tiles_of
 
 _TILE = 16, 2 * GROUP  # users by items: half of the first-level cache
 _STORED_AT_ONCE = 1 << 21  # pairs, where they cannot be made inside the kernel
@@ -51,35 +51,34 @@ class Shelf:
         offset[:], capacity[:] = bids.offset[items], bids.capacity.default[items]
         low_offset[:] = offset - SLACK * np.abs(offset)
         self._goods = Goods(priced, items.astype(np.int32), *terms)
-        # With the two sides swapped, a block is a user's row, and it is items that are packed.
-        self._swapped: FactorPairs | SparsePairs | None = None
+        # The two sides are swapped: a block is a user's row, and it is items that are packed.
         if isinstance(bids.values, FactorPairs):
-            self._swapped = FactorPairs(bids.values.item_factors[items], bids.values.user_factors)
-            tiles_of(self._swapped, items[:0])  # packs them now, and not on every thread
+            self._panels = panels_of(bids.values.item_factors, items)
         elif isinstance(bids.values, SparsePairs):
-            self._swapped = bids.values.of_items(items).transposed()
+            self._by_user = bids.values.of_items(items).transposed()
 
     def offer(self, lists: Floats, rows: Positions, users: Positions, limits: SparsePairs) -> None:
         """Offer the items to the lists in `rows`, which are those of `users`.
 
         `limits` has a column for each list, of the capacities that differ from the default.
         """
-        goods, swapped = self._goods, self._swapped
+        goods, values = self._goods, self._bids.values
 
         def bidders(part: slice = slice(None)) -> Bidders:
             row, rate = rows[part], self._bids.rate[users[part]]
             span = limits.starts[row], limits.starts[row + 1]
             return Bidders(row, rate, *span, limits.user, limits.value)
 
-        if isinstance(swapped, SparsePairs):
-            pairs = swapped.of_items(users)
+        if isinstance(values, SparsePairs):
+            pairs = self._by_user.of_items(users)
             offer_listed(lists, goods, bidders(), pairs.starts, pairs.user, pairs.value)
-        elif isinstance(swapped, FactorPairs):
-            offer_tiles(lists, goods, bidders(), tiles_of(swapped, users), aligned(_TILE))
+        elif isinstance(values, FactorPairs):
+            tiles = tiles_against(values.user_factors[users], self._panels, len(self._items))
+            offer_tiles(lists, goods, bidders(), tiles, aligned(_TILE))
         else:
             step = max(_STORED_AT_ONCE // len(self._bids.base), 1)
             for first in range(0, len(users), step):
                 part = slice(first, first + step)
-                values = self._bids.values.rows(users[part]).take(self._items, axis=1)  # type: ignore[union-attr]
-                tiles = tiles_of(DensePairs(values), np.arange(len(values)))
+                block = values.rows(users[part]).take(self._items, axis=1)
+                tiles = tiles_of(DensePairs(block), np.arange(len(block)))
                 offer_tiles(lists, goods, bidders(part), tiles, aligned(_TILE))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from osa.data.pairs import DensePairs, FactorPairs
 from osa.sweeps import product
 from osa.sweeps.formulas import log1p
-from osa.sweeps.product import ITEM_STEP, USER_STEP, aligned, round_up, tiles_of, values_at
+from osa.sweeps.product import ITEM_STEP, USER_STEP, aligned, round_up, tiles_of
 
 SHAPES = [(1, 1, 1), (63, 3, 2), (64, 4, 22), (65, 5, 7), (200, 37, 33)]
 
@@ -49,7 +49,7 @@ def test_single_pairs_match_the_product(shape):
     values = factors(*shape)
     user, item = np.indices(shape[:2]).reshape(2, -1)
     expected = values.user_factors @ values.item_factors.T
-    assert_allclose(values_at(values, user, item), expected.ravel(), atol=1e-13)
+    assert_allclose(values.at(user, item), expected.ravel(), atol=1e-13)
 
 
 @njit

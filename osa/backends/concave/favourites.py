@@ -9,7 +9,6 @@ import numpy as np
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
-from osa.sweeps.product import values_at
 
 _GROUPS = 6, 32  # the fewest and the most
 _STRIDE = 1.5  # by how much any weight may outgrow the prices between two screenings
@@ -42,9 +41,7 @@ class Favourites:
     def pairs(self, shop: Shop) -> SparsePairs:
         place, group = np.nonzero(self._appeal.T)
         user, item = self.users[place], self._item[group, place]
-        return SparsePairs.from_columns(
-            user, item, values_at(shop.coefficients, user, item), shop.shape
-        )
+        return SparsePairs.from_columns(user, item, shop.coefficients.at(user, item), shop.shape)
 
 
 class Ceiling:
