@@ -12,7 +12,7 @@ ROUGH = 0.3
 
 _MOST_USERS = 8192  # a pivot may visit every user
 _MOST_PAIRS = 256  # of an item, on average: a pivot reads them all to move one
-_WIDENING = 4
+_WIDENING = 3
 _FAR = 100  # in the largest value: a reach past which limits are likely out of reach too
 _TRIES = 3  # at such a reach
 _PASSES = 3000  # over the pairs, after which pivots are taken to have stalled

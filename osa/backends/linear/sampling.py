@@ -1,14 +1,16 @@
-"""A sample of the items, whose optimum prices the users roughly at a fraction of the cost."""
+"""Smaller markets, whose optima price the users roughly at a fraction of the cost."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from osa.data.arrays import Floats, Positions
-from osa.problems.market import Limits
+from osa.problems.market import Limits, Market
 
 _THINNING = 5
 _FEWEST = 4096
+_MERGED = 4
+_PROBES = 16
 
 
 class Sample(NamedTuple):
@@ -35,6 +37,31 @@ def sample_of(users: Limits, items: Limits) -> Sample | None:
         capacity = np.maximum(capacity, users.capacity > 0)
         part = Limits(np.minimum(np.floor(part.minimum), capacity), capacity)
     return Sample(positions, part, items.take(positions))
+
+
+def coarsened(market: Market) -> tuple[Market, Positions]:
+    """A market in which one user or item stands for a few of like worth, and the items kept.
+
+    Where everyone ranks the other side alike, it has nearly the prices of the whole.
+    """
+    m, n = market.shape
+    rng = np.random.default_rng(0)
+    user, item = np.indices((m, _PROBES), np.int32).reshape(2, -1)
+    user_worth = market.values.at(user, rng.integers(0, n, _PROBES)[item])
+    item, user = np.indices((n, _PROBES), np.int32).reshape(2, -1)
+    item_worth = market.values.at(rng.integers(0, m, _PROBES)[user], item)
+    users, user_limits = _merged(user_worth, market.users)
+    items, item_limits = _merged(item_worth, market.items)
+    values, capacity = market.values.take(users, items), market.capacity.take(users, items)
+    return Market(values, capacity, user_limits, item_limits), items
+
+
+def _merged(worth: Floats, limits: Limits) -> tuple[Positions, Limits]:
+    order = np.argsort(worth.reshape(-1, _PROBES).sum(axis=1))
+    firsts = np.arange(0, len(order), _MERGED)
+    totals = (np.add.reduceat(limit[order], firsts) for limit in (limits.minimum, limits.capacity))
+    middles = np.minimum(firsts + _MERGED // 2, len(order) - 1)
+    return order[middles], Limits(*totals).times(1 / _MERGED)
 
 
 def _rounded(amounts: Floats) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 from osa.backends.answer import Settings
 from osa.backends.linear.balancing import Shortage
 from osa.backends.linear.refining import ROUGH, Refiner, suits_pivots
-from osa.backends.linear.sampling import sample_of
+from osa.backends.linear.sampling import coarsened, sample_of
 from osa.backends.linear.seeding import relieved, seeds
 from osa.backends.linear.working_set import WorkingSet, extended, item_margins, mean_value
 from osa.data.arrays import Floats, Positions
-from osa.problems.market import Limits
+from osa.problems.market import Limits, Market, RatedPairs
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
 CHEAP = 1 << 24
@@ -21,8 +21,10 @@ _OFFERS = 8  # that an item asks of a sweep, at least
 _SLOTS = 4  # new bids that a user takes in a sweep before its price rises
 _BATCHES = 8  # of a sweep, while many prices are rising
 _KEPT = 100  # in epsilons: how far under its item's price a margin is still worth listing
-_SAMPLE_SWEEPS = 3
+_SAMPLE_SWEEPS, _COARSE_SWEEPS = 3, 12
 _SAMPLE_TOL = 1e-3
+_COARSEST = 256  # users
+_CROWD = 0.5
 
 
 class Search:
@@ -37,23 +39,23 @@ class Search:
         settings: Settings,
     ) -> None:
         self._sweeper, self._settings, self._rng = sweeper, settings, np.random.default_rng(0)
-        if user_price is None:
-            user_price = self._sampled_prices(users, items)
-        price = users.payable(np.zeros(len(users.capacity)) if user_price is None else user_price)
-        floor, counts = np.full(len(items.capacity), -np.inf), self._first_counts(users, items)
-        self.pairs = WorkingSet.of(
-            sweeper.offers(price, floor, counts).listing, users, items, price
-        )
-        offered = np.count_nonzero(np.bincount(self.pairs.user))
-        if not suits_pivots(self.pairs) or 2 * offered < len(price):
+        if user_price is None and (sample := sample_of(users, items)):
+            part = replace(sweeper, items=sweeper.items[sample.positions])
+            rough = _solved(part, sample.users, sample.items, settings, rough=True)
+            user_price = None if rough is None else rough.user_price
+        self.pairs = _first_offers(sweeper, users, items, user_price)
+        if user_price is None and _is_crowded(self.pairs):
+            if (user_price := _coarse_prices(sweeper, settings)) is not None:
+                self.pairs = _first_offers(sweeper, users, items, user_price)
+        if not suits_pivots(self.pairs) or _is_crowded(self.pairs):
             self.pairs = extended(self.pairs, seeds(sweeper, users, items, 2, self._rng))
         self.refiner = Refiner(self.pairs, settings)
-        self._nearly_complete, self._crowded, self._own_regret = False, True, 0.0
+        self.nearly_complete, self._crowded, self._own_regret = False, True, 0.0
 
     def solve(self, tol: float) -> None:
         """Solve the working set as closely as its pairs deserve, and no closer than `tol` needs."""
         finest = ROUGH * self.refiner.epsilon
-        if self._nearly_complete:
+        if self.nearly_complete:
             finest = tol * mean_value(self.pairs) / 100
         patience = len(self.pairs.user_price) * len(self.pairs.item_capacity) / 2
         while True:
@@ -87,28 +89,52 @@ class Search:
             return False
         self.refiner.epsilon = float(np.median(regrets)) / 3
         few = 3 * len(regrets) < len(self.pairs.item_capacity)
-        self._nearly_complete = few or regrets.sum() < 4 * self._own_regret
+        self.nearly_complete = few or regrets.sum() < 4 * self._own_regret
         return True
 
-    def _first_counts(self, users: Limits, items: Limits) -> Positions:
-        """More offers for an item that needs many users."""
-        least = np.clip(len(users.capacity) // 32, 2, 2 * _OFFERS)
-        each = min(users.capacity.mean(), self._sweeper.market.most_a_pair)
-        need = items.capacity / each if 0 < each < np.inf else np.ones(len(items.capacity))
-        return np.clip(3 * need, least, 4 * least)
 
-    def _sampled_prices(self, users: Limits, items: Limits) -> Floats | None:
-        sample = sample_of(users, items)
-        if sample is None:
-            return None
-        sweeper = replace(self._sweeper, items=self._sweeper.items[sample.positions])
-        search = Search(sweeper, sample.users, sample.items, None, self._settings)
-        try:
-            search.solve(_SAMPLE_TOL)
-            for _ in range(_SAMPLE_SWEEPS):
-                if search._nearly_complete or not search.go_on(search.sweep()[1]):
-                    break
-                search.solve(_SAMPLE_TOL)
-        except Shortage:  # of the sample, which says nothing about the market
-            return None
-        return search.pairs.user_price
+def _first_offers(
+    sweeper: Sweeper, users: Limits, items: Limits, user_price: Floats | None
+) -> WorkingSet:
+    """Each item's best pairs, and more of them if it needs many users."""
+    m, n = len(users.capacity), len(items.capacity)
+    price = np.zeros(m) if user_price is None else users.payable(user_price)
+    least, each = np.clip(m // 32, 2, 2 * _OFFERS), min(users.capacity.mean(), sweeper.market.most_a_pair)
+    need = items.capacity / each if 0 < each < np.inf else np.ones(n)
+    offers = sweeper.offers(price, np.full(n, -np.inf), np.clip(3 * need, least, 4 * least))
+    return WorkingSet.of(offers.listing, users, items, price)
+
+
+def _is_crowded(pairs: WorkingSet) -> bool:
+    """Whether the items all ask for the same few users."""
+    return np.count_nonzero(np.bincount(pairs.user)) < _CROWD * len(pairs.user_price)
+
+
+def _solved(
+    sweeper: Sweeper, users: Limits, items: Limits, settings: Settings, rough: bool
+) -> WorkingSet | None:
+    search, tol = Search(sweeper, users, items, None, settings), _SAMPLE_TOL if rough else 0.0
+    try:
+        search.solve(tol)
+        for _ in range(_SAMPLE_SWEEPS if rough else _COARSE_SWEEPS):
+            if (rough and search.nearly_complete) or not search.go_on(search.sweep()[1]):
+                break
+            search.solve(tol)
+    except Shortage:  # of a smaller market, which says nothing about the whole
+        return None
+    return search.pairs
+
+
+def _coarse_prices(sweeper: Sweeper, settings: Settings) -> Floats | None:
+    """Price each user at its best margin among the items of a coarser market, once it is solved."""
+    market, workers, (m, n) = sweeper.market, sweeper.workers.local, sweeper.market.shape
+    if m < _COARSEST or len(sweeper.items) < n or isinstance(market.values, RatedPairs):
+        return None
+    coarse, items = coarsened(market)
+    pairs = _solved(Sweeper.of(coarse, workers), coarse.users, coarse.items, settings, rough=False)
+    if pairs is None:
+        return None
+    everyone = np.arange(m)
+    values, capacity = market.values.take(everyone, items), market.capacity.take(everyone, items)
+    turned = Sweeper.of(Market(values, capacity, market.users, coarse.items).turned, workers)
+    return turned.offers(item_margins(pairs).item_price(), np.full(m, -np.inf), np.ones(m)).best
