@@ -80,12 +80,11 @@ class Sweeper:
                     )
             if ration is not None:
                 price = bids[ends[:-1]]
-        offered = user >= 0
-        best = np.maximum.reduceat(np.where(offered, value - price[user], -np.inf), starts[:-1])
-        starts = np.append(0, np.cumsum(offered))[starts]
-        listing = self.listing(starts, user[offered], value[offered])
+        best = unlisted.copy()
+        _close_up(starts, user, value, price, best)
+        listing = self.listing(starts, user[: starts[-1]], value[: starts[-1]])
         price = np.where(present, price, user_price)
-        return Offers(listing, price, np.maximum(best, unlisted), unlisted)
+        return Offers(listing, price, best, unlisted)
 
     def listing(self, starts: Positions, user: Positions, value: Floats) -> Listing:
         """The pairs with their capacities."""
@@ -98,7 +97,7 @@ class Sweeper:
         self, rows: Positions, counts: Positions, *vectors: Floats
     ) -> Iterator[tuple[Positions, Positions, Floats]]:
         pairs_each = self.market.values.size / self.market.shape[1]
-        for count in np.unique(counts[rows]).tolist():
+        for count in np.flatnonzero(np.bincount(counts[rows])).tolist():
             group = rows[counts[rows] == count]
             chunks = self.workers.split(self.items[group], pairs_each)
             for user, value in self.workers.map(best_offers, self.shared, chunks, *vectors, count):
@@ -124,6 +123,20 @@ def _store(
             value[starts[j] + k] = found_value[row, k]
             least = min(least, found_value[row, k] - price[i] if i >= 0 else -np.inf)
         unlisted[j] = max(unlisted[j], least)
+
+
+@kernel
+def _close_up(
+    starts: Positions, user: Positions, value: Floats, price: Floats, best: Floats
+) -> None:
+    """Drop the places that no offer took, and raise `best` to each item's best margin."""
+    first = count = 0
+    for j in range(len(best)):
+        for k in range(first, starts[j + 1]):
+            if user[k] >= 0:
+                best[j] = max(best[j], value[k] - price[user[k]])
+                user[count], value[count], count = user[k], value[k], count + 1
+        first, starts[j + 1] = starts[j + 1], count
 
 
 @bare_kernel

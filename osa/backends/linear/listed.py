@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from osa.backends.answer import Settings
 from osa.backends.linear.balancing import Shortage
-from osa.backends.linear.refining import ROUGH, Refiner
+from osa.backends.linear.refining import Refiner
 from osa.backends.linear.sampling import sample_of
 from osa.backends.linear.working_set import WorkingSet
 from osa.data.arrays import Floats
@@ -27,5 +27,5 @@ def solve_listed(
             user_price = solve_listed(*part, None, settings, rough=True).user_price
     pairs = WorkingSet.of(listing, users, items, user_price)
     refiner = Refiner(pairs, settings)
-    refiner.refine(pairs, ROUGH * refiner.epsilon if rough else 0.0)
+    refiner.refine(pairs, refiner.epsilon if rough else 0.0)
     return pairs
