@@ -64,8 +64,15 @@ def awkward(n: int, many: int) -> Iterator[tuple[str, Build]]:
     )
 
 
-def alone(name: str, build: Build, repeats: int = 3) -> tuple[Row, Any]:
-    seconds, solution = harness.timed(lambda: osa.solve(build()), repeats)
+def least_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The best of as many runs as fit in a second, up to 10, and the result."""
+    seconds, result = harness.timed(work)
+    repeats = min(int(1 / seconds), 9)
+    return min(seconds, harness.timed(work, repeats)[0]) if repeats else seconds, result
+
+
+def alone(name: str, build: Build) -> tuple[Row, Any]:
+    seconds, solution = least_seconds(lambda: osa.solve(build()))
     assert solution.status == "optimal", name
     return [name, solution.problem.n_pairs, seconds, solution.gap], solution
 
@@ -80,11 +87,11 @@ def beside_peers(name: str, build: Build, digits: float, patience: float) -> Row
     table = Table(*columns, users.capacity, items.capacity, users.minimum, items.minimum, digits)
 
     def seconds(peer: Callable[[Table], float | None]) -> float:
-        taken, optimum = harness.timed(lambda: peer(table))
+        taken, optimum = least_seconds(lambda: peer(table))
         if optimum is None:
             return np.inf
         assert np.isclose(optimum, solution.problem.sign * solution.objective, 2e-6), (name, peer)
-        return harness.timed(lambda: peer(table), 3)[0] if taken < 0.5 else taken
+        return taken
 
     times = {peer: seconds(run) for peer, run in PEERS.items() if run}
     cells: dict[str, Any] = {peer: time if time < np.inf else "" for peer, time in times.items()}
@@ -100,7 +107,7 @@ def beside_peers(name: str, build: Build, digits: float, patience: float) -> Row
 def public(folder: Path, patience: float) -> Iterator[Row]:
     for name, given in linear_data.instances(folder):
         build = partial(osa.Assignment, **given)
-        if build().n_pairs >= 100_000 and name[-3:] not in ("500", "600", "700"):
+        if build().n_pairs >= 100_000:
             digits = 1e7 if name.endswith("Euclidean") else 1
             yield beside_peers(name, build, digits, patience)
 
@@ -113,12 +120,12 @@ def toy() -> Iterator[Row]:
         ("Lending, 49 by 46", lending(0.001)),
         ("Freelancing, 23 by 148", freelancing(0.0005)),
     ):
-        yield [name, 1000 * alone(name, build, 20)[0][2]]
+        yield [name, 1000 * alone(name, build)[0][2]]
 
 
 def full_freelancing(share: float) -> Row:
     osa.solve(freelancing(0.01)())
-    return alone("Freelancing", freelancing(share), 1)[0]
+    return alone("Freelancing", freelancing(share))[0]
 
 
 def main() -> None:
@@ -146,7 +153,7 @@ def main() -> None:
         harness.print_table("Public linear instances", HEADER, public(args.data, patience))
     if "awkward" in args.only:
         sizes = (150, 5_000) if args.quick else (3_000, 1_000_000)
-        rows = (alone(*case, repeats=1)[0] for case in awkward(*sizes))
+        rows = (alone(*case)[0] for case in awkward(*sizes))
         harness.print_table("Awkward linear markets", HEADER[:4], rows)
     if "full" in args.only:
         row, memory = harness.in_fresh_process(full_freelancing, share)
