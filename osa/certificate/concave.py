@@ -120,7 +120,8 @@ def gap_of(goal: Goal, surplus: Floats, bound: float, blurred: Floats | float = 
     welfare = goal.value(surplus)
     if not np.isfinite(welfare):
         return np.inf
-    least = goal.value(surplus - _ROUNDING * (np.abs(surplus) + blurred))
+    error = _ROUNDING * (np.abs(surplus) + blurred)
+    least = goal.value(surplus - np.copysign(error, goal.at_stake - surplus))  # away from utopia
     rounding = abs(welfare - least) + _ROUNDING * abs(welfare) if least > -np.inf else 0.0
     return relative_gap(welfare, bound, goal.scale(welfare, bound), rounding)
 

@@ -13,6 +13,7 @@ from osa.problems.shop import Shop
 from osa.sweeps.allocation import Block, Explicit
 
 _PAIRS_A_BLOCK = 1 << 20
+_LEAST_ITEMS = 4  # in a block, which reads all the users' factors
 
 
 def inverse(weight: Floats) -> Floats:
@@ -43,7 +44,7 @@ class Priced:
             given = quantity > 0
             yield Block(user[given], item[given], quantity[given])
             return
-        step = max(_PAIRS_A_BLOCK // max(shop.shape[0], 1), 1)
+        step = max(_PAIRS_A_BLOCK // max(shop.shape[0], 1), _LEAST_ITEMS)
         for start in range(0, len(self.items), step):
             items = self.items[start : start + step]
             capacity = shop.capacity.block(items)

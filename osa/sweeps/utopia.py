@@ -8,6 +8,7 @@ import numpy as np
 from osa.compiler import bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
+from osa.data.pairs import listed as pairs_of
 from osa.economics.arithmetic import ZERO
 from osa.economics.logarithmic import demand
 from osa.problems.shop import Shop
@@ -68,13 +69,8 @@ def utopia_of(shop: Shop, workers: Workers, like: Shop | None = None) -> Utopia:
 
 def listed(shop: Shop) -> SparsePairs | None:
     """The coefficients one by one, if they come that way or are few."""
-    values, (n_users, n_items) = shop.coefficients, shop.shape
-    if isinstance(values, SparsePairs):
-        return values
-    if n_users * n_items > _SMALL:
-        return None
-    user, block = np.tile(np.arange(n_users), n_items), values.block(np.arange(n_items))
-    return SparsePairs.from_counts(np.full(n_items, n_users), user, block.ravel(), n_users)
+    values = shop.coefficients
+    return pairs_of(values) if isinstance(values, SparsePairs) or values.size <= _SMALL else None
 
 
 def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:

@@ -8,8 +8,8 @@ from osa.backends.answer import Answer, Settings
 from osa.backends.concave.bidders import PAIRS_EACH
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
+from osa.backends.concave.merging import of_marked
 from osa.backends.concave.progress import Progress
-from osa.backends.concave.working_set import of_marked, union
 from osa.certificate.concave import Totals, conclude, totals_of
 from osa.certificate.record import Certificate, Prices
 from osa.data.arrays import Floats
@@ -121,7 +121,7 @@ def _listed(shop: Shop, point: Clearing) -> SparsePairs | None:
     if not blocks:
         return stored
     user, item, quantity = map(np.concatenate, zip(*blocks, strict=True))
-    return union(stored, SparsePairs.from_columns(user, item, quantity, shop.shape))
+    return stored.updated(SparsePairs.from_columns(user, item, quantity, shop.shape))
 
 
 def _worth_keeping(problem: PER) -> SparsePairs:

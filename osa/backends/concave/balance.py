@@ -9,6 +9,7 @@ from osa.data.arrays import Floats, Mask
 from osa.economics.goal import Goal
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_CALM = 0.015  # the mean strain
 
 
 class Balance(NamedTuple):
@@ -27,6 +28,11 @@ class Balance(NamedTuple):
     strain: Floats
     residual: float
     capped: bool
+
+    @property
+    def calm(self) -> bool:
+        """Whether all but a few users are near their targets."""
+        return bool(np.abs(self.strain).mean() < _CALM)
 
 
 def balance(goal: Goal, floor: Floats, point: Clearing, ceiling: Floats | float) -> Balance:

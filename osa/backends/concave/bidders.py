@@ -10,8 +10,9 @@ import numpy as np
 
 from osa.backends.answer import Settings
 from osa.backends.concave.favourites import Ceiling, Favourites
+from osa.backends.concave.merging import Part, joined, of_marked, union
 from osa.backends.concave.sweeping import sweep
-from osa.backends.concave.working_set import WorkingSet, of_marked, union
+from osa.backends.concave.working_set import WorkingSet
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
@@ -104,11 +105,11 @@ class Bidders:
             return shadow_price
         self.screenings += 1
         # Later on no pair is dropped, or two working sets could take turns for ever.
-        pairs = self.working_set.pairs
+        pairs, threads = self.working_set.pairs, self.settings.workers.local
         if self.screenings <= _EARLY and not self.dense:
             self.streamed = self.streamed[~self._marked(self._overflowed)[self.streamed]]
             items = np.flatnonzero(self._marked(items, self._overflowed))
-            pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned)
+            pairs = union(of_marked(pairs, ~self._marked(items)), self._pinned, threads)
         broad = len(items) > len(self.items) / 2
         favourites = Favourites(self.needy if feed and broad else self.needy[:0], len(items))
         found, shadow_price = self._sweep(items, weight, shadow_price, favourites)
@@ -117,9 +118,10 @@ class Bidders:
         self.streamed = np.flatnonzero(self._marked(self.streamed, self._overflowed))
         if broad and len(self.needy) and not self.dense and self.screenings <= 2 * _EARLY:
             self.ceiling = Ceiling(weight, self.needy, favourites, self.items, shadow_price)
-        pairs = union(pairs, favourites.pairs(self.shop))
-        pairs = union(of_marked(pairs, ~self._marked(self.streamed)), found)
-        self.working_set = WorkingSet(self.shop, pairs)
+        pairs = of_marked(
+            union(pairs, favourites.pairs(self.shop), threads), ~self._marked(self.streamed)
+        )
+        self.working_set = WorkingSet(self.shop, joined(pairs, found, threads))
         return shadow_price
 
     def _few_bidders(self) -> bool:
@@ -132,13 +134,14 @@ class Bidders:
         unlimited = replace(self.shop, supply=np.full(n_items, np.inf))
         options = np.ones(n_users), np.zeros(n_items), n_users, n_users, 0
         screens = sweep(screen_chunk, unlimited, self.items, self.settings, *options)
-        found = [screen.bidders for _, screen in screens]
-        self.working_set = WorkingSet(self.shop, _joined(found, self.items, n_items))
+        found = [(chunk, screen.bidders) for chunk, screen in screens]
+        pairs = joined(SparsePairs.empty(self.shop.shape), found, self.settings.workers.local)
+        self.working_set = WorkingSet(self.shop, pairs)
         self._cut[:], self.streamed = 0, self.items[:0]
 
     def _sweep(
         self, items: Positions, weight: Floats, guess: Floats, favourites: Favourites
-    ) -> tuple[SparsePairs, Floats]:
+    ) -> tuple[list[Part], Floats]:
         """Renew the cuts of `items`. Returns the bidders above them, and better prices."""
         n_users, n_items = self.shop.shape
         mean_each = min(PAIRS_EACH * (n_users + n_items) // len(items) + 1, self._most_each)
@@ -148,9 +151,9 @@ class Bidders:
         found, shadow_price = [], guess.copy()
         for chunk, screen in sweep(screen_chunk, self.shop, items, self.settings, *options):
             self._cut[chunk], shadow_price[chunk] = screen.cut, screen.shadow_price
-            found.append(screen.bidders)
+            found.append((chunk, screen.bidders))
             favourites.add(screen.favourite, screen.appeal)
-        return _joined(found, items, n_items), shadow_price
+        return found, shadow_price
 
     def _growth(self, weight: Floats) -> float:
         """The most that any bid has grown since the last screening."""
@@ -160,12 +163,3 @@ class Bidders:
         marked = np.zeros(self.shop.shape[1], bool)
         marked[np.concatenate(items)] = True
         return marked
-
-
-def _joined(parts: list[SparsePairs], items: Positions, n_items: int) -> SparsePairs:
-    """The pairs of consecutive chunks of `items`, numbered as in the whole shop."""
-    counts = np.zeros(n_items, np.int64)
-    counts[items] = np.concatenate([np.diff(part.starts) for part in parts])
-    user = np.concatenate([part.user for part in parts])
-    value = np.concatenate([part.value for part in parts])
-    return SparsePairs.from_counts(counts, user, value, parts[0].n_users)

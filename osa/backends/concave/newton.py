@@ -55,8 +55,11 @@ class Newton:
         goal, weight = self.goal, point.weight
         # Looking at every streamed pair again is worth it if they are few, or nothing less works.
         cheap = len(point.streamed.items) * len(weight) <= 2 * point.working_set.pairs.size
-        hessian = replace(point.hessian, exact=cheap or self._slow_steps >= _SLOW_STEPS)
-        users = self._repliers(now, cheap, hessian.exact) if replies else None
+        hard = self._slow_steps >= _SLOW_STEPS
+        hessian = replace(point.hessian, exact=cheap or hard)
+        users = (
+            self._repliers(now, cheap and not point.working_set.smooth, hard) if replies else None
+        )
         direction = self._direction(hessian, weight, now)
         dual = goal.bound(weight, now.floor, point.surplus, point.unsold)
         # Streamed items are cleared to fewer digits than stored ones.
@@ -79,7 +82,7 @@ class Newton:
                 break
             length /= 3
         self.damping = np.clip(self.damping * np.where(overshot, 4, 0.5), _LEAST_DAMPING, 1e12)
-        self._slow_steps += not hessian.exact and _slow(now, imbalance, weight)
+        self._slow_steps += _slow(now, imbalance, weight)
         return trial
 
     def _direction(self, hessian: Hessian, weight: Floats, now: Balance) -> Floats:

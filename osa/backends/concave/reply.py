@@ -63,6 +63,7 @@ class Replies:
     def __init__(self, goal: Goal, settings: Settings) -> None:
         self.goal, self.settings = goal, settings
         self._stored: WorkingSet | None = None
+        self._users: Positions = np.arange(0)
 
     def weights(
         self, point: Clearing, floor: Floats, weight: Floats, shadow_price: Floats, users: Positions
@@ -74,7 +75,7 @@ class Replies:
         if not len(users):
             return weight
         shop, streamed = point.working_set.shop, point.streamed.items
-        self._sort(point.working_set)
+        self._sort(point.working_set, users)
         needs, move = self._needs(weight, floor, point.surplus), np.zeros(len(weight))
         most = np.minimum(shop.capacity.default, shop.supply)
         items = np.column_stack([shop.price, shadow_price, most])
@@ -88,19 +89,24 @@ class Replies:
             rows = _Rows(_coefficients(shop, run, streamed), most, terms[0], terms[1])
             _reply(run, self._lists, self._limits, items, rows, needs, np.empty((3, longest)), move)
 
-        runs = split(users, len(streamed) + len(self._lists.a) / len(move) + _OVERHEAD, _BLOCK)
+        runs = split(users, len(streamed) + len(self._lists.a) / len(users) + _OVERHEAD, _BLOCK)
         list(self.settings.workers.local.map(reply, items[streamed].T.copy(), runs))
         return weight * np.exp(move)
 
-    def _sort(self, stored: WorkingSet) -> None:
-        if stored is not self._stored:
-            self._stored, by_user = stored, stored.pairs.transposed()
-            self._lists, self._limits = (
-                _Wishlists(by_user.starts, by_user.user, by_user.value),
-                None,
-            )
-            if stored.limits is not None:
-                self._limits = stored.pairs.with_values(stored.limits).transposed().value
+    def _sort(self, stored: WorkingSet, users: Positions) -> None:
+        if stored is self._stored and np.array_equal(users, self._users):
+            return
+        self._stored, self._users = stored, users
+        marked = np.zeros(stored.pairs.n_users, bool)
+        marked[users] = True
+        kept = None if marked.mean() > 0.5 else marked[stored.pairs.user]
+
+        def by_user(pairs: SparsePairs) -> SparsePairs:
+            return (pairs if kept is None else pairs.where(kept)).transposed()
+
+        lists, limits = by_user(stored.pairs), stored.limits
+        self._lists = _Wishlists(lists.starts, lists.user, lists.value)
+        self._limits = None if limits is None else by_user(stored.pairs.with_values(limits)).value
 
     def _needs(self, weight: Floats, floor: Floats, surplus: Floats) -> _Needs:
         wish, flexibility, floor = self.goal.targets(weight, floor, surplus)

@@ -23,7 +23,6 @@ LARGE = 1 << 26
 """A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
 
 _PATIENCE = 60  # steps without progress
-_SMOOTH = 200  # pairs a user
 _POLISHED = 1 << 13  # a working set this small is solved to the last digits, which costs nothing
 
 
@@ -96,11 +95,13 @@ class Search:
                 raise self.floors.explain(contest, point, start.weight)
             if watch.stalled(verdict, settings.tol) > _PATIENCE / (2 if self.rehearsal else 1):
                 return point
-            settled = residual < 0.3 or steps - screened_at >= self._steps_per_screening()
-            # A user with many pairs has a smooth surplus, which Newton's method follows unaided.
-            smooth = bidders.working_set.pairs.size > _SMOOTH * len(start.weight)
+            settled = (
+                residual < 0.3
+                or (steps > screened_at and verdict.balance.calm)
+                or steps - screened_at >= self._steps_per_screening()
+            )
             if settled and not point.complete:
-                feed = not smooth or residual >= 0.3 or verdict.balance.capped
+                feed = not bidders.working_set.smooth or residual >= 0.3 or verdict.balance.capped
                 guess = bidders.screen(point.weight, point.shadow_price, feed=feed)
                 point = contest.clear(point.weight, guess, rough=rough, screened=True)
                 screened_at = steps
@@ -112,7 +113,7 @@ class Search:
             # The next step should be the last, and only double precision proves anything.
             rough &= residual > max(20 * settings.tol**0.5, 3e-3) and watch.waited < 3
             rough &= clock() + 4 * sweep_seconds < settings.deadline
-            replies = steps > 5 or (len(bidders.needy) > 0 and not smooth)
+            replies = steps > 5 or len(bidders.needy) > 0
             point = newton.step(point, verdict.balance, replies=replies, rough=rough)
             steps += 1
 
@@ -133,7 +134,7 @@ class Search:
         balanced = residual <= tol**0.5 and not verdict.balance.capped
         if self.rehearsal:
             enough = self.contest.bidders.screenings >= self.rehearsal.screenings
-            return balanced and (point.complete or enough)
+            return (balanced and point.complete) or (enough and (balanced or verdict.balance.calm))
         if not (balanced and point.exact and verdict.gap <= tol):
             return self.progress.accepted and watch.waited > 1
         if not verdict.floors_met:

@@ -8,6 +8,10 @@ from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues
 from osa.problems.per import PER
 from osa.problems.shop import Shop, user_surplus
+from osa.sweeps.utopia import utopia_of
+from osa.sweeps.workers import Workers
+
+_EASED = 0.9  # floors that a whole shop can just meet may be too much for a sample of it
 
 
 def softened(problem: PER, size: Floats) -> PER:
@@ -34,8 +38,8 @@ def softened(problem: PER, size: Floats) -> PER:
     return problem.with_fields(shop=soft, baseline=baseline, floor=user_surplus(soft, baseline))
 
 
-def sampled(problem: PER, items: Positions) -> PER:
-    """The same users in a shop that has only `items`, and no floors."""
+def sampled(problem: PER, items: Positions, workers: Workers) -> PER:
+    """The same users in a shop that has only `items`. Floors keep most of their share of utopia."""
     shop, users = problem.shop, np.arange(problem.shop.shape[0])
     part = replace(
         shop,
@@ -45,7 +49,10 @@ def sampled(problem: PER, items: Positions) -> PER:
         capacity=shop.capacity.take(users, items),
         lot=shop.lot[items],
     )
-    return problem.with_fields(shop=part, baseline=None, floor=np.full(len(users), -np.inf))
+    whole, sample = (utopia_of(each, workers) for each in (shop, part))
+    need = (problem.floor - whole.sure) / whole.at_stake.clip(min=1e-300)
+    floor = np.where(need > 0, sample.sure + _EASED * need.clip(0, 1) * sample.at_stake, -np.inf)
+    return problem.with_fields(shop=part, baseline=None, floor=floor)
 
 
 def _times(values: PairValues, size: Floats) -> PairValues:

@@ -58,10 +58,14 @@ def _from_sample(search: Search) -> Start | None:
     goal, contest, (n_users, n_items) = search.goal, search.contest, search.problem.shop.shape
     wide, large = n_items >= 32 * n_users, len(contest.items) * n_users >= LARGE
     stride = 32 if wide or contest.bidders.dense else 8
-    worthwhile = wide or (large and (contest.bidders.dense or goal.insatiable.any()))
+    worthwhile = wide or (
+        large and (contest.bidders.dense or len(contest.bidders.needy) > n_users / 8)
+    )
     if search.rehearsal or not worthwhile or n_items < stride * _LEAST_SAMPLE:
         return None
-    problem = stand_ins.sampled(search.problem, np.arange(0, n_items, stride))
+    problem = stand_ins.sampled(
+        search.problem, np.arange(0, n_items, stride), search.settings.workers
+    )
     if (found := _rehearse(search, problem, Rehearsal(tol=1e-2, screenings=2))) is None:
         return None
     small, point = found
@@ -75,7 +79,7 @@ def _from_sample(search: Search) -> Start | None:
         own = point.weight * small.goal.targets(point.weight, small.floors.need, point.surplus).fall
         common = np.median(change[known])
         weight = point.weight * common * (change / common) ** (own / (own + point.hessian.diagonal))
-    return _from(search, Prices(weight, _no_prices(search)), relative=True)
+    return _from(search, Prices(weight, _no_prices(search)), relative=not len(search.floors.users))
 
 
 def _from_softer(search: Search) -> Start | None:

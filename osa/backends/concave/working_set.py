@@ -6,7 +6,7 @@ import numpy as np
 
 from osa.backends.concave.hessian import Links
 from osa.compiler import bare_kernel, bare_vector_kernel
-from osa.data.arrays import Floats, Mask, Positions
+from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
@@ -14,6 +14,7 @@ from osa.sweeps.formulas import at_least, at_most, lots, response, surplus
 from osa.sweeps.rows import limit_of
 from osa.sweeps.workers import Threads
 
+_SMOOTH = 200  # pairs a user
 _SLACK = 1e-11
 _CHUNKS, _LEAST_PAIRS = 16, 1 << 16
 
@@ -48,7 +49,12 @@ class WorkingSet:
         self.limits = None
         if shop.capacity.exceptions.value.any():
             self.limits = shop.capacity.at(pairs.user, pairs.item)
-        self.chunks = runs(pairs.starts)
+        self.chunks = _runs(pairs.starts)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether most users have so many pairs that Newton's method follows them unaided."""
+        return self.pairs.size > _SMOOTH * self.pairs.n_users
 
     def sell(self, inverse: Floats, guess: Floats, threads: Threads) -> Sales:
         """Clear each item, starting from a `guess` at its shadow price."""
@@ -97,32 +103,7 @@ class WorkingSet:
         return sale._replace(links=links)
 
 
-def of_marked(pairs: SparsePairs, items: Mask) -> SparsePairs:
-    """Only the pairs of the marked items."""
-    counts = np.diff(pairs.starts)
-    if not counts[~items].any():
-        return pairs
-    kept = np.repeat(items, counts)
-    return SparsePairs.from_counts(
-        counts * items, pairs.user[kept], pairs.value[kept], pairs.n_users
-    )
-
-
-def union(first: SparsePairs, second: SparsePairs) -> SparsePairs:
-    """The pairs of both, which agree on the value of any that they share."""
-    if not len(first.user) or not len(second.user):
-        return first if len(first.user) else second
-    most = len(first.user) + len(second.user)
-    starts, user, value = np.zeros_like(first.starts), np.empty(most, np.int32), np.empty(most)
-    _merge(
-        (first.starts, first.user, first.value),
-        (second.starts, second.user, second.value),
-        (starts, user, value),
-    )
-    return SparsePairs(starts, user[: starts[-1]], value[: starts[-1]], first.n_users)
-
-
-def runs(starts: Positions) -> list[slice]:
+def _runs(starts: Positions) -> list[slice]:
     """Runs with about equal numbers of pairs."""
     shares = np.linspace(0, starts[-1], int(np.clip(starts[-1] // _LEAST_PAIRS, 1, _CHUNKS)) + 1)
     edges = np.searchsorted(starts, shares)
@@ -210,21 +191,3 @@ def _take(
 def _fill_surplus(a: Floats, price: float, quantity: Floats, gained: Floats) -> None:
     for e in range(len(a)):
         gained[e] = surplus(a[e], price, quantity[e])
-
-
-@bare_kernel
-def _merge(first: tuple, second: tuple, both: tuple) -> None:
-    (starts_1, user_1, value_1), (starts_2, user_2, value_2) = first, second
-    starts, user, value = both
-    filled = 0
-    for j in range(len(starts) - 1):
-        e_1, e_2 = starts_1[j], starts_2[j]
-        while e_1 < starts_1[j + 1] or e_2 < starts_2[j + 1]:
-            next_1 = user_1[e_1] if e_1 < starts_1[j + 1] else 1 << 31
-            next_2 = user_2[e_2] if e_2 < starts_2[j + 1] else 1 << 31
-            user[filled] = min(next_1, next_2)
-            value[filled] = value_1[e_1] if next_1 <= next_2 else value_2[e_2]
-            e_1 += next_1 <= next_2
-            e_2 += next_2 <= next_1
-            filled += 1
-        starts[j + 1] = filled
