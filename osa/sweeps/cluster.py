@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 _BATCH = 12  # chunks in one of Dask's tasks, which costs about as much as a chunk does
 _ITEMS = 960  # in a chunk of a large market, so that sending back its users' totals costs little
+_WORTH_SENDING = 1 << 26  # pairs
 
 
 class _Shelf(WorkerPlugin):
@@ -26,6 +27,10 @@ class _Shelf(WorkerPlugin):
 
     def __init__(self, market: Any) -> None:
         self.name, self.market = f"osa-{uuid4().hex}", market
+
+
+class _Minor(list[Positions]):
+    """The chunks of a sweep that takes less time here than its round trip would."""
 
 
 class _Parcel:
@@ -51,22 +56,28 @@ class Cluster:
             )
         self.client, self.local = client, local
         self._shelves: dict[int, _Shelf] = {}
+        self._sent: set[str] = set()
+        self._largest = 0.0  # sweep so far, in pairs
 
     def share(self, market: Any) -> _Shelf:
-        if id(market) not in self._shelves:
-            shelf = self._shelves[id(market)] = _Shelf(market)
-            self.client.register_plugin(shelf)
-        return self._shelves[id(market)]
+        return self._shelves.setdefault(id(market), _Shelf(market))
 
     def split(self, items: Positions, pairs_each: float) -> Sequence[Positions]:
-        return split(items, pairs_each, max(MOST_PAIRS, _ITEMS * pairs_each))
+        pairs = len(items) * pairs_each
+        self._largest = max(self._largest, pairs)
+        chunks = split(items, pairs_each, max(MOST_PAIRS, _ITEMS * pairs_each))
+        minor = len(chunks) <= 1 or pairs < min(self._largest / 16, _WORTH_SENDING)
+        return _Minor(chunks) if minor else chunks
 
     def map(
         self, task: Callable[..., Result], shared: _Shelf, chunks: Sequence[Any], *vectors: Any
     ) -> Iterator[Result]:
-        if len(chunks) <= 1:  # nothing would run side by side, and the round trip is the most of it
+        if isinstance(chunks, _Minor):
             yield from self.local.map(task, shared.market, chunks, *vectors)
             return
+        if shared.name not in self._sent:
+            self.client.register_plugin(shared)
+            self._sent.add(shared.name)
         # As a task of their own, the vectors travel once to each worker, and can be made again.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -86,8 +97,8 @@ class Cluster:
 
     def close(self) -> None:
         self.local.close()
-        while self._shelves:
-            self.client.unregister_worker_plugin(self._shelves.popitem()[1].name)
+        while self._sent:
+            self.client.unregister_worker_plugin(self._sent.pop())
 
 
 def _run(

@@ -89,7 +89,8 @@ def padded(vector: Floats, rows: Rows, fill: float = 0.0) -> Floats:
 def rough_inverse(inverse: Floats) -> Floats:
     """As multiples of the least, within single precision. The cap only overstates a bid."""
     least = float(inverse.min())
-    return np.minimum(inverse, 1e30 * least) / least
+    capped = np.minimum(inverse, 1e30 * least)
+    return np.divide(capped, least, out=capped)
 
 
 @bare_kernel

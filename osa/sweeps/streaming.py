@@ -47,10 +47,10 @@ def stream_chunk(
     slack = (ROUGH_SLACK if rough else SLACK) if search else np.inf
     worth, lot = (rows.unit / largest).astype(dtype), shop.lot[items].astype(dtype)
     _add_totals(rows, limits, scaled, slack, worth, lot, shadow, sold, totals)
-    gain, links, quantity = totals[:, :n_users].astype(np.float64)
-    return Stream(
-        shadow * rows.unit / least, sold, gain * largest, links * (largest / least), quantity
-    )
+    totals = totals[:, :n_users]
+    if rough:
+        totals = totals * np.array([[largest], [largest / least], [1.0]])
+    return Stream(shadow * rows.unit / least, sold, *totals)
 
 
 @bare_vector_kernel

@@ -10,7 +10,6 @@ from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.data.pairs import listed as pairs_of
 from osa.economics.arithmetic import ZERO
-from osa.economics.logarithmic import demand
 from osa.problems.shop import Shop
 from osa.sweeps.formulas import lots, surplus
 from osa.sweeps.product import aligned
@@ -74,17 +73,14 @@ def listed(shop: Shop) -> SparsePairs | None:
 
 
 def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:
-    item, price = pairs.item, shop.price[pairs.item]
-    most = np.minimum(shop.capacity.at(pairs.user, item), shop.supply[item])
-    quantity = demand(pairs.value, price, 0.0, most)
-    total = pairs.with_values(quantity).item_totals()
-    contested = total > shop.supply * ROOM
-    with np.errstate(invalid="ignore"):  # an unbounded pair; the caller reports it
-        gain, fought = surplus(pairs.value, price, quantity), contested[item]
-        parts = gain * fought, gain * ~fought, quantity * shop.lot[item] * ~fought
-    at_stake, sure, sure_quantity = (pairs.with_values(part).user_totals() for part in parts)
-    bidders = pairs.with_values(np.sign(quantity)).item_totals()
-    return Utopia(at_stake, sure, sure_quantity, total, bidders, contested)
+    limits = shop.capacity.at(pairs.user, pairs.item) if shop.capacity.exceptions.size else None
+    by_user, by_item = np.zeros((shop.shape[0], 3)), np.zeros((3, shop.shape[1]))
+    terms = shop.price, shop.supply, shop.capacity.default, shop.lot
+    scratch = np.empty((2, np.diff(pairs.starts).max(initial=0)))
+    _add_listed(
+        pairs.starts, pairs.user, pairs.value, limits, np.array(terms), scratch, by_user, by_item
+    )
+    return _utopia(by_user.T.copy(), by_item)
 
 
 def _swept(shop: Shop, items: Positions, workers: Workers) -> tuple[Floats, Floats]:
@@ -152,3 +148,33 @@ def _add_utopias(
             taken, size = by_user[2], lot[j]
             for i in range(len(a)):
                 taken[i] += size * a[i]
+
+
+@bare_vector_kernel
+def _add_listed(
+    starts: Positions,
+    user: Positions,
+    values: Floats,
+    limits: Floats | None,
+    terms: Floats,
+    scratch: Floats,
+    by_user: Floats,
+    by_item: Floats,
+) -> None:
+    """As `_add_utopias`, but `by_user` has a row for each user."""
+    quantity, gain = scratch[0], scratch[1]
+    for j in range(len(starts) - 1):
+        price, supply, first = terms[0, j], terms[1, j], starts[j]
+        a, who = values[first : starts[j + 1]], user[first : starts[j + 1]]
+        per_cost, most, wanted, bidders = 1 / price, min(terms[2, j], supply), 0.0, 0.0
+        for e in range(len(a)):
+            quantity[e] = lots(a[e], price, ZERO, per_cost, limit_of(most, limits, first + e))
+            gain[e] = surplus(a[e], price, quantity[e])
+            wanted += quantity[e]
+            bidders += 1.0 if quantity[e] > 0 else 0.0
+        contested = wanted > supply * ROOM
+        by_item[0, j], by_item[1, j], by_item[2, j] = wanted, bidders, contested
+        for e in range(len(a)):
+            by_user[who[e], 0 if contested else 1] += gain[e]
+            if not contested:
+                by_user[who[e], 2] += terms[3, j] * quantity[e]

@@ -104,10 +104,8 @@ def _certified(progress: Progress, allocation: Priced, contested: Totals) -> Ans
 
 
 def _stored(point: Clearing) -> SparsePairs:
-    pairs, quantity = point.working_set.pairs, np.concatenate(point.quantities)
-    given = np.flatnonzero(quantity > 0)
-    starts = np.searchsorted(given, pairs.starts)
-    return SparsePairs(starts, pairs.user[given], quantity[given], pairs.n_users)
+    quantity = np.concatenate(point.quantities)
+    return point.working_set.pairs.with_values(quantity).where(quantity > 0)
 
 
 def _listed(shop: Shop, point: Clearing) -> SparsePairs | None:

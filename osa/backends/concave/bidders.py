@@ -23,10 +23,7 @@ from osa.sweeps.utopia import listed, utopia_of
 PAIRS_EACH = 192
 """A screening has room for this many pairs for each user and each item."""
 LEAST_ROOM = 1024
-"""An item may hold this many bidders in a small market, and an eighth of it in a large one.
-
-It may always hold a sixteenth of the users. Beyond that, streaming it is quicker.
-"""
+"""An item may hold this many bidders in a small market, and an eighth of it in a large one."""
 
 _SMALL = 1 << 21  # pairs
 _FEW = 1 << 18  # pairs. Keeping them all is quicker than finding the needy their own.
@@ -52,15 +49,17 @@ class Bidders:
         self.streamed, self._overflowed = items[:0], items[:0]
         self.screenings = 0
         self.ceiling: Ceiling | None = None
-        room = LEAST_ROOM if n_users * n_items < _SMALL else LEAST_ROOM // 8
-        self._most_each = min(max(n_users // 16, room), 2 * n_users)
+        self._most_each = _most_each(shop, 16)
         self._cut = np.zeros(n_items)
         self._screened_weight: Floats = np.ones(n_users)
         if (pairs := listed(shop)) is None:
             utopia = utopia_of(shop, settings.workers)
             # An item that can meet a share of its demand has at least that share of its bidders.
             share = shop.supply[items] / utopia.demand[items].clip(min=1e-300)
-            crowded = share * utopia.bidders[items] > self._most_each / 2
+            buyers = share * utopia.bidders[items]
+            if (buyers > self._most_each / 2).sum() > len(items) / 2:
+                self._most_each = _most_each(shop, 128)  # a stored item then costs screenings too
+            crowded = buyers > self._most_each / 2
             self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
@@ -163,3 +162,10 @@ class Bidders:
         marked = np.zeros(self.shop.shape[1], bool)
         marked[np.concatenate(items)] = True
         return marked
+
+
+def _most_each(shop: Shop, one_in: int) -> int:
+    """How many bidders an item may keep. Beyond `one_in` so many users, streaming it is quicker."""
+    n_users, n_items = shop.shape
+    room = LEAST_ROOM if n_users * n_items < _SMALL else LEAST_ROOM // 8
+    return min(max(n_users // one_in, room), 2 * n_users)

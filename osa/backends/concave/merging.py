@@ -64,6 +64,8 @@ def _merge(
         e_1, end_1 = np.uint64(starts_1[j]), np.uint64(starts_1[j + 1])
         e_2, end_2 = np.uint64(starts_2[k]), np.uint64(starts_2[k + 1])
         place = np.uint64(starts[j])
+        if e_1 == end_1 and not len(user):
+            e_2, place = end_2, place + (end_2 - e_2)
         while e_1 < end_1 or e_2 < end_2:
             bar = user_1[e_1] if e_1 < end_1 else 1 << 31
             while e_2 < end_2 and user_2[e_2] < bar:

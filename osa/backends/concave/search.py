@@ -85,7 +85,7 @@ class Search:
         point = rescaled(self.goal, point) if start.relative else point
         sweep_seconds = clock() - began
         newton, watch = Newton(self.goal, contest), _Watch()
-        steps = screened_at = 0
+        steps, screened_at, before = 0, 0, 1e-300  # the residual before the last step
         while True:
             verdict = self._judge(point)
             residual = verdict.balance.residual
@@ -111,7 +111,8 @@ class Search:
                 bidders.ceiling = None
                 continue
             # The next step should be the last, and only double precision proves anything.
-            rough &= residual > max(20 * settings.tol**0.5, 3e-3) and watch.waited < 3
+            expected, before = residual * min(residual / before, 1), max(residual, 1e-300)
+            rough &= expected > 2 * settings.tol**0.5 and residual > 3e-3 and watch.waited < 3
             rough &= clock() + 4 * sweep_seconds < settings.deadline
             replies = steps > 5 or len(bidders.needy) > 0
             point = newton.step(point, verdict.balance, replies=replies, rough=rough)
