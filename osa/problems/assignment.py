@@ -1,6 +1,6 @@
 """Any linear program over pairs with limits on both sides."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,11 @@ class Assignment(LinearProblem):
         if not isinstance(maximize, bool | np.bool_):
             raise InputError(f"maximize is {maximize!r}; it must be True or False")
         values, users, items = read_market(value, "value")
+        if not maximize:
+            _negate(values)
         limit = np.inf if pair_capacity is None else pair_capacity
         market = Market(
-            values if maximize else _negated(values),
+            values,
             read_capacity(limit, exclude, users, items, np.ones(len(items))),
             _read_limits(user_minimum, user_capacity, users),
             _read_limits(item_minimum, item_capacity, items),
@@ -109,9 +111,10 @@ def _read_limits(minimum: Any, capacity: Any, ids: Ids) -> Limits:
     return limits
 
 
-def _negated(values: PairValues) -> PairValues:
+def _negate(values: PairValues) -> None:
+    """In place, since the values are a copy already."""
     if isinstance(values, FactorPairs):
-        return replace(values, item_factors=-values.item_factors)
-    if isinstance(values, DensePairs):
-        return DensePairs(-values.by_item)
-    return values.with_values(-values.value)
+        numbers = values.item_factors
+    else:
+        numbers = values.by_item if isinstance(values, DensePairs) else values.value
+    np.negative(numbers, out=numbers)

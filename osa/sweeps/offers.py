@@ -9,11 +9,11 @@ from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, SparsePairs
 from osa.problems.market import Market, RatedPairs
 from osa.sweeps.bits import lowest_bit
-from osa.sweeps.product import ITEM_STEP, Tiles, aligned, read_tile, round_up, tiles_of
+from osa.sweeps.product import Tiles, aligned, read_tile, round_up, tiles_of
 from osa.sweeps.sifting import WORD, above, keep_best, level_under
 
 _GROUP = 32  # items that share one pass over the users' factors
-_WIDTH = 2048  # pairs of an item that are sifted at a time
+_HEIGHT, _WIDTH = 8, 2048  # of a tile
 _SLOP = 2.0**-21  # a few float32 roundings
 _HUGE = 1e37  # in float32, with room for a sum
 _F: TypeAlias = np.float32
@@ -73,7 +73,7 @@ def best_offers(
             tiles, link = tiles_of(values.rating, items, _F), _link(values, items, user_price)
         else:
             tiles, link = tiles_of(values, items), None
-        tile = aligned((ITEM_STEP + 1, min(round_up(m, WORD), _WIDTH)), tiles.rows.dtype)
+        tile = aligned((_HEIGHT + 1, min(round_up(m, WORD), _WIDTH)), tiles.rows.dtype)
         _scan_tiles(search, tiles, tile, link)
     value, found = np.zeros(user.shape), user >= 0
     value[found] = values.at(user[found], items.repeat(found.sum(axis=1)))
@@ -124,9 +124,9 @@ def _scan_tiles(search: _Search, tiles: Tiles, tile: Floats, link: _Link | None)
         group, first = step // columns * _GROUP, (step + step // columns) % columns * width
         price = search.user_price[first : first + width]
         for j in range(group, min(group + _GROUP, n_items)):
-            if j % ITEM_STEP == 0:
-                read_tile(tiles, j, first, tile[:ITEM_STEP])
-            keys = tile[j % ITEM_STEP]
+            if j % _HEIGHT == 0:
+                read_tile(tiles, j, first, tile[:_HEIGHT])
+            keys = tile[j % _HEIGHT]
             if link is None:
                 for i in range(len(price)):
                     keys[i] -= price[i]

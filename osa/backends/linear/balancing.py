@@ -48,13 +48,13 @@ def balance(
                 continue
             nodes, amount = _closed_set(network, stranded)
             largest = nodes[np.argmax(np.abs(network.load[nodes]))]
-            size = abs(network.load[largest])
-            if amount > 4 * MET * size:
+            load = abs(network.load[largest])
+            if amount > 4 * MET * load:
                 users = nodes[nodes >= len(items)] - len(items)
                 raise Shortage(users_lack, users, items[nodes[nodes < len(items)]], amount)
             # Totals that should be equal differ by rounding, which the largest node can bear.
-            forgiven[largest] += amount + 4 * DUST * size
-            network.load[largest] += amount + 4 * DUST * size
+            forgiven[largest] += amount + 4 * DUST * load
+            network.load[largest] += amount + 4 * DUST * load
         network.load[:] -= forgiven
         mirror(network)
     return epsilon

@@ -63,10 +63,13 @@ def scale(
             pairs.user_price[:], reach[:] = 0, REACH * epsilon
             margins = item_margins(pairs)
             continue
-        if phase.epsilon < finest * 2:
+        if window.every_held_pair:  # the first epsilon was a guess, and `finest` came from it
+            finest *= phase.epsilon / window.epsilon
+        if phase.epsilon < 2 * finest:
             return
         # A phase that gains nothing has most likely met the optimum, which lacks only its prices.
-        if not done or abs(phase.gain) < 1e-3 * phase.epsilon:
+        promising = not done or abs(phase.gain) < 1e-3 * phase.epsilon
+        if promising and phase.epsilon > 2 * _SHARPENING * finest:
             price, quantity = pairs.user_price.copy(), pairs.quantity.copy()
             if finish(pairs, finest, _FINISHING * (len(pairs.user) + 1000), settings):
                 return

@@ -10,7 +10,7 @@ from osa.backends.linear.refining import ROUGH, Refiner, suits_pivots
 from osa.backends.linear.sampling import coarsened, sample_of
 from osa.backends.linear.seeding import relieved, seeds
 from osa.backends.linear.working_set import WorkingSet, extended, item_margins, mean_value
-from osa.data.arrays import Floats, Positions
+from osa.data.arrays import Floats
 from osa.problems.market import Limits, Market, RatedPairs
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
@@ -18,6 +18,8 @@ CHEAP = 1 << 24
 """With no more pairs than this, or with stored pairs, a solve goes on to the exact optimum."""
 
 _OFFERS = 8  # that an item asks of a sweep, at least
+_GUESSED = 1 << 21  # pairs that the first sweep may list for items that need many users
+_LARGEST = 8  # times the mean: the most that an item is guessed to give
 _SLOTS = 4  # new bids that a user takes in a sweep before its price rises
 _BATCHES = 8  # of a sweep, while many prices are rising
 _KEPT = 100  # in epsilons: how far under its item's price a margin is still worth listing
@@ -44,12 +46,13 @@ class Search:
             rough = _solved(part, sample.users, sample.items, settings, rough=True)
             user_price = None if rough is None else rough.user_price
         self.pairs = _first_offers(sweeper, users, items, user_price)
-        if user_price is None and _is_crowded(self.pairs):
-            if (user_price := _coarse_prices(sweeper, settings)) is not None:
-                self.pairs = _first_offers(sweeper, users, items, user_price)
+        blind = user_price is None and _is_crowded(self.pairs)
+        if blind and (user_price := _coarse_prices(sweeper, settings)) is not None:
+            self.pairs = _first_offers(sweeper, users, items, user_price)
         if not suits_pivots(self.pairs) or _is_crowded(self.pairs):
             self.pairs = extended(self.pairs, seeds(sweeper, users, items, 2, self._rng))
         self.refiner = Refiner(self.pairs, settings)
+        self._patience = len(users.capacity) * len(items.capacity) / 2  # about a sweep's work
         self.nearly_complete, self._crowded, self._own_regret = False, True, 0.0
 
     def solve(self, tol: float) -> None:
@@ -57,10 +60,9 @@ class Search:
         finest = ROUGH * self.refiner.epsilon
         if self.nearly_complete:
             finest = tol * mean_value(self.pairs) / 100
-        patience = len(self.pairs.user_price) * len(self.pairs.item_capacity) / 2
         while True:
             try:
-                return self.refiner.refine(self.pairs, finest, patience)
+                return self.refiner.refine(self.pairs, finest, self._patience)
             except Shortage as shortage:
                 self.pairs = relieved(self.pairs, shortage, self._sweeper, self._rng)
 
@@ -75,6 +77,8 @@ class Search:
         ration = Rationing(kept, slots, _BATCHES if self._crowded else 1)
         offers = self._sweeper.offers(pairs.user_price, floor, counts, ration)
         self.pairs = extended(pairs, offers.listing)
+        if len(self.pairs.user) < 1.01 * len(pairs.user):
+            self._patience *= 8
         repriced = self.pairs._replace(user_price=offers.user_price)
         return item_margins(repriced, noise=0).item_price(), offers
 
@@ -99,9 +103,13 @@ def _first_offers(
     """Each item's best pairs, and more of them if it needs many users."""
     m, n = len(users.capacity), len(items.capacity)
     price = np.zeros(m) if user_price is None else users.payable(user_price)
-    least, each = np.clip(m // 32, 2, 2 * _OFFERS), min(users.capacity.mean(), sweeper.market.most_a_pair)
-    need = items.capacity / each if 0 < each < np.inf else np.ones(n)
-    offers = sweeper.offers(price, np.full(n, -np.inf), np.clip(3 * need, least, 4 * least))
+    least = np.clip(m // 32, 2, 2 * _OFFERS)
+    # An item may have no use for its capacity, so this guess must not take much memory.
+    most = max(4 * least, _GUESSED // n)
+    each = min(users.capacity.mean(), sweeper.market.most_a_pair)
+    share = np.minimum(items.capacity, users.capacity.sum() * _LARGEST / n)
+    need = share / each if 0 < each < np.inf else np.ones(n)
+    offers = sweeper.offers(price, np.full(n, -np.inf), np.clip(2.5 * need, least, most))
     return WorkingSet.of(offers.listing, users, items, price)
 
 

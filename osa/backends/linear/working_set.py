@@ -19,8 +19,6 @@ LONGEST_CALL = 1 << 27
 OWN = -1
 """In place of a pair: the part of a limit that is left unused."""
 
-_BIDS = 16  # pairs that an item picks by their margin, since each pick reads them all
-
 
 class WorkingSet(NamedTuple):
     """A listing with its limits, and the quantities and users' prices reached so far.
@@ -88,7 +86,7 @@ def item_margins(pairs: WorkingSet, noise: float = NOISE) -> Margins:
 @kernel
 def _margins(pairs: WorkingSet, noise: float, margins: Margins) -> None:
     for j in range(len(pairs.item_capacity)):
-        load, low, high = _load(pairs, j), pairs.item_minimum[j], pairs.item_capacity[j]
+        load, low, high = load_of(pairs, j), pairs.item_minimum[j], pairs.item_capacity[j]
         load = met(load, low, high, 5 * MET)
         best, worst, _, _ = item_choice(pairs, j, pairs.user_price, load, noise)
         margins.wanted[j], margins.held[j] = best, worst if load >= low else -np.inf
@@ -122,7 +120,7 @@ def met(load: float, low: float, high: float, share: float) -> float:
 
 
 @inlined
-def _load(pairs: WorkingSet, j: int) -> float:
+def load_of(pairs: WorkingSet, j: int) -> float:
     load = 0.0
     for k in range(np.uint64(pairs.starts[j]), np.uint64(pairs.starts[j + 1])):
         load += pairs.quantity[k]
@@ -132,7 +130,7 @@ def _load(pairs: WorkingSet, j: int) -> float:
 @kernel
 def add_loads(pairs: WorkingSet, user_load: Floats, item_load: Floats) -> None:
     for j in range(len(item_load)):
-        item_load[j] += _load(pairs, j)
+        item_load[j] += load_of(pairs, j)
     for k in range(len(pairs.user)):
         user_load[np.uint32(pairs.user[k])] += pairs.quantity[k]
 
@@ -144,33 +142,6 @@ def mean_value(pairs: WorkingSet) -> float:
     for k in range(len(pairs.user)):
         size, total = size + abs(pairs.value[k]) * pairs.quantity[k], total + pairs.quantity[k]
     return size / total if total else 0.0
-
-
-@kernel
-def bid(pairs: WorkingSet, every_item: bool) -> None:
-    """Let items take their best pairs at the users' prices, whatever the users' limits.
-
-    Those under their minimum do so until they meet it, and others only if `every_item` is set.
-    """
-    for j in range(len(pairs.item_capacity)):
-        load, low, high = _load(pairs, j), pairs.item_minimum[j], pairs.item_capacity[j]
-        for _ in range(_BIDS if every_item or load < low * (1 - MET) else 0):
-            best, _, k, _ = item_choice(pairs, j, pairs.user_price, low, 0.0)
-            target = high if best > 0 else low
-            load += _take(pairs, k, load, target) if k != OWN else 0.0
-            if k == OWN or load >= target * (1 - MET):
-                break
-        for k in range(pairs.starts[j], pairs.starts[j + 1] if load < low else 0):
-            load += _take(pairs, k, load, low)
-
-
-@inlined
-def _take(pairs: WorkingSet, k: int, load: float, target: float) -> float:
-    """Add to a pair what its item lacks of a target, or what fits. Returns how much."""
-    before = pairs.quantity[k]
-    if load < target * (1 - MET):
-        pairs.quantity[k] = min(pairs.capacity[k], before + (target - load))
-    return pairs.quantity[k] - before
 
 
 @kernel
