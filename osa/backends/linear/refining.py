@@ -15,7 +15,7 @@ _MOST_USERS = 8192  # a pivot may visit every user
 _WIDENING, _LEAP = 3, 27  # of the reach, after a round that helped and one that did not
 _FAR = 100  # the widest reach, in the largest value
 _TRIES = 3  # rounds at that reach that may fail to help
-_PASSES = 3000  # over the pairs, after which pivots are taken to have stalled
+_PASSES = 10_000  # over the pairs, after which pivots are taken to have stalled
 
 
 def suits_pivots(pairs: WorkingSet) -> bool:
@@ -40,13 +40,11 @@ class Refiner:
         """
         settings = self._settings
         budget = _PASSES * (len(pairs.user) + len(pairs.item_capacity) + 100)
+        work = 0.0
         while self._tries and not self.feasible:
-            if patience <= 0 or settings.out_of_time():
+            if work > patience or settings.out_of_time():
                 return
-            tries = self._tries
-            patience -= self._widen(pairs, budget)
-            if self._tries < tries:
-                patience = 0 if patience < np.inf else patience
+            work += self._widen(pairs, budget)
             if not self._tries:  # prices have run far, after limits that perhaps cannot be met
                 pairs.user_price[:], pairs.quantity[:] = 0, 0
                 self.epsilon = open_bids(pairs)
@@ -58,6 +56,7 @@ class Refiner:
         """Let prices move only so far, and next time further. Returns the work done.
 
         So the first pairs need not carry the market, and a missing one cannot make prices soar.
+        The work is `inf` if no wider reach would help, and only new pairs might.
         """
         low, high = pairs.user_minimum, pairs.user_capacity
         reach = np.full(len(high), self._reach)
@@ -73,6 +72,7 @@ class Refiner:
         self.feasible = bool((excess <= MET * taken).all() and not short.any())
         helped, self._excess = excess.sum() < 0.9 * self._excess, excess.sum()
         far = _FAR * np.abs(pairs.value).max(initial=0) or 1.0
-        self._tries -= bool(self._reach >= far and not helped and not self.feasible)
+        if self._reach >= far and not helped and not self.feasible:
+            self._tries, work = self._tries - 1, np.inf
         self._reach = min(self._reach * (_WIDENING if helped else _LEAP), far)
-        return min(work, budget)
+        return work

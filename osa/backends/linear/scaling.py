@@ -22,12 +22,12 @@ REACH = 10
 _SHARPENING = 6  # how much smaller epsilon is in each phase
 _REOPENED = 6  # pairs of a user that its window is narrowed down to
 _PHASES = 1000  # more than it takes to cross the whole range of float64
-_FINISHING = 60  # passes over the pairs that the simplex method may take after a phase
+_FINISHING = 80  # the work, in passes over the pairs, that pivots may take after a phase
 _SWAMPED = 1e3
 
 
 class _Phase(NamedTuple):
-    """The epsilon that a phase ended with, and how many pairs of each user it reopened."""
+    """A phase's last epsilon, what it gained, and how many pairs of each user it reopened."""
 
     epsilon: float
     gain: float
@@ -67,17 +67,19 @@ def scale(
             finest *= phase.epsilon / window.epsilon
         if phase.epsilon < 2 * finest:
             return
-        # A phase that gains nothing has most likely met the optimum, which lacks only its prices.
-        promising = not done or abs(phase.gain) < 1e-3 * phase.epsilon
+        margins = item_margins(pairs)
+        regrets = margins.regrets()
+        if not len(regrets):
+            return
+        # Few pivots may be needed if the first phase left most items content. A phase that gains
+        # nothing has most likely met the optimum, which lacks only its prices.
+        content = not done and 2 * len(regrets) < len(pairs.item_capacity)
+        promising = content or abs(phase.gain) < 1e-3 * phase.epsilon
         if promising and phase.epsilon > 2 * _SHARPENING * finest:
             price, quantity = pairs.user_price.copy(), pairs.quantity.copy()
             if finish(pairs, finest, _FINISHING * (len(pairs.user) + 1000), settings):
                 return
             pairs.user_price[:], pairs.quantity[:] = price, quantity
-        margins = item_margins(pairs)
-        regrets = margins.regrets()
-        if not len(regrets):
-            return
         epsilon = float(np.clip(regrets.mean() / REACH, phase.epsilon / _SHARPENING, phase.epsilon))
         if regrets.sum() > least_regret / 2:  # prices are running past pairs that were left out
             reopened *= 2

@@ -19,6 +19,7 @@ from osa.data.arrays import Floats, Positions
 from osa.sweeps.listing import NOISE
 
 _RUNS = 1024
+_STEP = 8  # the pairs that a node of the tree counts for, as work
 
 
 def simplex(
@@ -27,7 +28,7 @@ def simplex(
     """Pivot until no unit gains more than `least`, among prices within `reach` of the users' own.
 
     A user whose price would go further passes its limits instead. Returns the work done, in pairs
-    and nodes read, or `inf` if the budget or the time ran out.
+    read, or `inf` if the budget or the time ran out.
     """
     basis, work = basis_of(pairs, reach), 0
     order = _scattered(len(pairs.item_capacity) + len(pairs.user_price))
@@ -78,6 +79,6 @@ def _pivot_on(pairs: WorkingSet, basis: Basis, order: Positions, least: float, b
                 _, tail, head, arc = user_move(pairs, basis, chosen - n)
             tail, head, arc, steps = pivot(basis.tree, tail, head, arc)
             release(pairs, basis, tail, head, arc)
-            work, block = work + steps, block + (shortest + steps / 2 - block) / 16
+            work, block = work + _STEP * steps, block + (shortest + steps / 2 - block) / 16
             best, chosen, start, idle = least, -1, work, 0
     return work

@@ -1,4 +1,4 @@
-"""Solve a dense or factored market on a working set, which sweeps over all pairs extend."""
+"""Solve a market with many pairs on a working set, which sweeps over all pairs extend."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from osa.backends.linear.seeding import relieved, seeds
 from osa.backends.linear.working_set import WorkingSet, extended, item_margins, mean_value
 from osa.data.arrays import Floats
 from osa.problems.market import Limits, Market, RatedPairs
+from osa.sweeps.listing import NOISE
 from osa.sweeps.pricing import Offers, Rationing, Sweeper
 
 CHEAP = 1 << 24
@@ -25,8 +26,9 @@ _BATCHES = 8  # of a sweep, while many prices are rising
 _KEPT = 100  # in epsilons: how far under its item's price a margin is still worth listing
 _SAMPLE_SWEEPS, _COARSE_SWEEPS = 3, 12
 _SAMPLE_TOL = 1e-3
-_COARSEST = 256  # users
-_CROWD = 0.5
+_COARSEST = 256  # the fewest users for which a coarser market is worth solving
+_CROWD = 0.5  # if fewer of the users than this are asked for, their prices are far off
+_NEGLIGIBLE = 16 * NOISE  # a regret, in mean values, that pivots take for rounding
 
 
 class Search:
@@ -40,7 +42,7 @@ class Search:
         user_price: Floats | None,
         settings: Settings,
     ) -> None:
-        self._sweeper, self._settings, self._rng = sweeper, settings, np.random.default_rng(0)
+        self._sweeper, self._users, self._rng = sweeper, users, np.random.default_rng(0)
         if user_price is None and (sample := sample_of(users, items)):
             part = replace(sweeper, items=sweeper.items[sample.positions])
             rough = _solved(part, sample.users, sample.items, settings, rough=True)
@@ -52,22 +54,23 @@ class Search:
         if not suits_pivots(self.pairs) or _is_crowded(self.pairs):
             self.pairs = extended(self.pairs, seeds(sweeper, users, items, 2, self._rng))
         self.refiner = Refiner(self.pairs, settings)
-        self._patience = len(users.capacity) * len(items.capacity) / 2  # about a sweep's work
+        self._patience = len(users.capacity) * len(items.capacity)  # about a sweep's work
         self.nearly_complete, self._crowded, self._own_regret = False, True, 0.0
+        self._finest = ROUGH * self.refiner.epsilon
 
     def solve(self, tol: float) -> None:
         """Solve the working set as closely as its pairs deserve, and no closer than `tol` needs."""
-        finest = ROUGH * self.refiner.epsilon
         if self.nearly_complete:
-            finest = tol * mean_value(self.pairs) / 100
+            self._finest = min(self._finest, tol * mean_value(self.pairs) / 100)
         while True:
             try:
-                return self.refiner.refine(self.pairs, finest, self._patience)
+                return self.refiner.refine(self.pairs, self._finest, self._patience)
             except Shortage as shortage:
                 self.pairs = relieved(self.pairs, shortage, self._sweeper, self._rng)
 
     def sweep(self) -> tuple[Floats, Offers]:
         """Add each item's best offers among all pairs. Returns the items' prices, and those."""
+        self.pairs.user_price[:] = self._users.payable(self.pairs.user_price)
         pairs, margins = self.pairs, item_margins(self.pairs)
         self._own_regret, price = margins.regrets().sum(), margins.item_price()
         held, floor = np.flatnonzero(pairs.quantity), price - _KEPT * self.refiner.epsilon
@@ -89,9 +92,12 @@ class Search:
         self.pairs.user_price[:] = offers.user_price
         if not self.refiner.feasible:
             return True
-        if not len(regrets):
-            return False
+        regrets = regrets[regrets > _NEGLIGIBLE * mean_value(self.pairs)]
+        if not len(regrets):  # but a rough solve may have left a user's price slightly wrong
+            rough, self._finest = self._finest > 0, 0.0
+            return rough
         self.refiner.epsilon = float(np.median(regrets)) / 3
+        self._finest = ROUGH * self.refiner.epsilon
         few = 3 * len(regrets) < len(self.pairs.item_capacity)
         self.nearly_complete = few or regrets.sum() < 4 * self._own_regret
         return True
@@ -138,6 +144,8 @@ def _coarse_prices(sweeper: Sweeper, settings: Settings) -> Floats | None:
     market, workers, (m, n) = sweeper.market, sweeper.workers.local, sweeper.market.shape
     if m < _COARSEST or len(sweeper.items) < n or isinstance(market.values, RatedPairs):
         return None
+    if min(market.users.capacity.max(), market.items.capacity.max(), market.most_a_pair) == np.inf:
+        return None  # merging could give no limit at all to a pair that gains
     coarse, items = coarsened(market)
     pairs = _solved(Sweeper.of(coarse, workers), coarse.users, coarse.items, settings, rough=False)
     if pairs is None:

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array
 
 import osa
 from benchmarks import linear, linear_data
@@ -66,6 +67,27 @@ def test_awkward_markets_are_proved_again_from_the_answer_alone():
         certify = problem.served_by("osa.certificate").certify
         again = certify(problem, answer.allocation, answer.prices, osa.sweeps.workers.Threads(1))
         assert again.proves(1e-9), name
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_values_of_rank_one_are_matched_in_order(stored):
+    skill, reward = np.random.default_rng(0).lognormal(size=(2, 400))
+    value = np.outer(skill, reward)
+    value[skill.argmin(), reward.argmax()] = 0  # so that a sparse matrix stays sparse
+    solution = osa.solve(osa.Assignment(coo_array(value) if stored else value, 1, 1))
+    assert solution.objective == pytest.approx(np.sort(skill) @ np.sort(reward), rel=1e-12)
+
+
+def test_transport_on_a_line_keeps_its_order_even_in_tiny_tails():
+    here, there = np.linspace(-6, 6, 300), np.linspace(-5, 8, 400)
+    supply, demand = (mass / mass.sum() for mass in (np.exp(-(here**2)), np.exp(-abs(there))))
+    cost = np.subtract.outer(here, there) ** 2
+    solution = osa.solve(osa.Assignment(cost, supply, demand, item_minimum=demand, maximize=False))
+    ends = np.cumsum(supply)[:-1], np.cumsum(demand)[:-1]
+    cuts = np.sort(np.concatenate([[0, 1], *ends]))
+    user, item = (np.searchsorted(side, (cuts[1:] + cuts[:-1]) / 2) for side in ends)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(cost[user, item] @ np.diff(cuts), rel=1e-9)
 
 
 @pytest.mark.parametrize("size", [100, 200])  # listed, and swept
