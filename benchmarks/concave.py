@@ -45,12 +45,11 @@ def conic_seconds(best: Any, solver: str) -> float | str:
 
     from osa.analysis.verification import certify
     from osa.backends.exact.concave import prepare
-    from osa.sweeps.workers import Threads
 
     if solver not in cp.installed_solvers():
         return "not installed"
     limit = {"CLARABEL": {"time_limit": 3 * PATIENCE}, "SCS": {"time_limit_secs": PATIENCE}}
-    options, prepared = limit.get(solver, {}), prepare(best.problem, Threads())
+    options, prepared = limit.get(solver, {}), prepare(best.problem)
     try:
         with warnings.catch_warnings(action="ignore"):
             seconds, _ = timed(lambda: prepared.program.solve(solver, **options))

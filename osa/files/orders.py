@@ -45,8 +45,9 @@ def read_log(path: Path, dialect: Dialect, given: LogColumns) -> Log:
         source.account.columns |= {word: source.names[at] for word, at in places.items()}
         statuses = [at for at in STATUS.candidates(source.names) if at not in places.values()]
         table = source.select([*places.values(), *statuses])
-    amounts = {word: places[word] for word in ("quantity", "price", "total") if word in places}
-    lines = table.frame({word: places[word] for word in ("user", "item")}, amounts)
+    ids = {word: at for word, at in places.items() if word in ("user", "item")}
+    amounts = {word: at for word, at in places.items() if word in ("quantity", "price", "total")}
+    lines = table.frame(ids, amounts)
     if "quantity" not in places:
         source.account.notes.append(
             "no quantity column, so each row counts as one unit; --quantity names one"

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from osa.compiler import vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.formulas import lots
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of

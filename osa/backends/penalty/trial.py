@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from osa.compiler import vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import DensePairs, FactorPairs, SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.allocation import Block
-from osa.sweeps.compiler import vector_kernel
 from osa.sweeps.formulas import log1p, surplus
 from osa.sweeps.workers import Workers
 
