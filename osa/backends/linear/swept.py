@@ -115,13 +115,15 @@ def _first_offers(
     each = min(users.capacity.mean(), sweeper.market.most_a_pair)
     share = np.minimum(items.capacity, users.capacity.sum() * _LARGEST / n)
     need = share / each if 0 < each < np.inf else np.ones(n)
-    offers = sweeper.offers(price, np.full(n, -np.inf), np.clip(2.5 * need, least, most))
+    offers = sweeper.offers(
+        price, np.full(n, -np.inf), np.clip(2.5 * need, least, most).astype(int)
+    )
     return WorkingSet.of(offers.listing, users, items, price)
 
 
 def _is_crowded(pairs: WorkingSet) -> bool:
     """Whether the items all ask for the same few users."""
-    return np.count_nonzero(np.bincount(pairs.user)) < _CROWD * len(pairs.user_price)
+    return int(np.count_nonzero(np.bincount(pairs.user))) < _CROWD * len(pairs.user_price)
 
 
 def _solved(
@@ -153,4 +155,6 @@ def _coarse_prices(sweeper: Sweeper, settings: Settings) -> Floats | None:
     everyone = np.arange(m)
     values, capacity = market.values.take(everyone, items), market.capacity.take(everyone, items)
     turned = Sweeper.of(Market(values, capacity, market.users, coarse.items).turned, workers)
-    return turned.offers(item_margins(pairs).item_price(), np.full(m, -np.inf), np.ones(m)).best
+    return turned.offers(
+        item_margins(pairs).item_price(), np.full(m, -np.inf), np.ones(m, int)
+    ).best
