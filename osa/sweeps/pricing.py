@@ -15,6 +15,8 @@ from osa.sweeps.offers import best_offers
 from osa.sweeps.sifting import keep_best
 from osa.sweeps.workers import Workers
 
+_FEW_PAIRS = 1 << 20  # are read sooner than they are shared out
+
 
 class Offers(NamedTuple):
     """The pairs found. At `user_price`, no margin of an item is above its `best`, and none but
@@ -99,7 +101,8 @@ class Sweeper:
         pairs_each = self.market.values.size / self.market.shape[1]
         for count in np.flatnonzero(np.bincount(counts[rows])).tolist():
             group = rows[counts[rows] == count]
-            chunks = self.workers.split(self.items[group], pairs_each)
+            items, few = self.items[group], len(group) * pairs_each < _FEW_PAIRS
+            chunks = [items] if few else self.workers.split(items, pairs_each)
             for user, value in self.workers.map(best_offers, self.shared, chunks, *vectors, count):
                 yield group[: len(user)], user, value
                 group = group[len(user) :]
