@@ -13,7 +13,7 @@ from osa.backends.linear.basis import (
     write_back,
 )
 from osa.backends.linear.tree import pivot
-from osa.backends.linear.working_set import LONGEST_CALL, WorkingSet, item_choice
+from osa.backends.linear.working_set import LONGEST_CALL, WorkingSet, item_choice, item_margins
 from osa.compiler import bare_kernel
 from osa.data.arrays import Floats, Positions
 from osa.sweeps.listing import NOISE
@@ -32,6 +32,10 @@ def simplex(
     """
     basis, work = basis_of(pairs, reach), 0
     order = _scattered(len(pairs.item_capacity) + len(pairs.user_price))
+    if (widest := reach.max(initial=0)) < np.inf:
+        # An item that is content by more than prices can move need not be read.
+        wanted, held = item_margins(pairs)
+        order = order[np.append(wanted + 2 * widest >= held, np.ones(len(reach), bool))[order]]
     longest = max(LONGEST_CALL, 8 * (len(pairs.user) + len(order)))
     while work < budget and not settings.out_of_time():
         allowed = int(min(budget - work, longest)) + 1
