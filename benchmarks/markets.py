@@ -82,7 +82,7 @@ def lending(
     max_rate = rng.gamma(6, 0.033, listings).clip(0.0001, 0.4975).round(4)
     activity = rng.lognormal(0, 1.4, lenders)
     bidder, bid_on = (_draw(rng, weights, int(bids * 1.3)) for weights in (activity, size))
-    distinct = np.unique(bidder * listings + bid_on)
+    distinct = _distinct(bidder * listings + bid_on)
     lender, listing = np.divmod(rng.permutation(distinct)[:bids], listings)
     amount = rng.lognormal(4.6, 0.8, len(lender)).round().clip(50, size[listing])
     wealth = np.bincount(lender, amount, lenders) * rng.uniform(0.2, 1.0, lenders)
@@ -113,7 +113,7 @@ def matching(
     rng = np.random.default_rng(seed)
     reach = rng.lognormal(0, 1.0, items)
     offered = np.arange(users).repeat(offers) * items + _draw(rng, reach, users * offers)
-    user, item = np.divmod(np.unique(offered), items)
+    user, item = np.divmod(_distinct(offered), items)
     quality = rng.lognormal(0, 0.5, users)[user] * rng.lognormal(0, 0.5, items)[item]
     user_capacity = rng.integers(1, 4, users)
     room = reach * rng.lognormal(0, 0.5, items)
@@ -129,6 +129,12 @@ def _with_biases(
         np.column_stack([users, user_bias, np.ones(len(users))]),
         np.column_stack([items, np.ones(len(items)), item_bias]),
     )
+
+
+def _distinct(keys: Positions) -> Positions:
+    """`np.unique`, which hashes, and takes half a minute for 20 million."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def _draw(rng: np.random.Generator, weights: Floats, count: int) -> Positions:

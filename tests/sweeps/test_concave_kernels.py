@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import osa
 from osa.data.pairs import SparsePairs
-from osa.sweeps.curvature import curvature_chunk
+from osa.sweeps.curvature import curvature_chunk, links_chunk
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.product import read_tile
 from osa.sweeps.rows import rows_of
@@ -116,6 +116,20 @@ def test_curvature_is_how_the_gradient_changes_when_items_clear_again(plain):
     terms = inverse(plain.weight), (low + high) / 2, move
     product, _ = curvature_chunk(plain.shop, plain.items, *terms)
     assert_allclose(product, (after - before) / (2 * step), 1e-3, atol=1e-4 * before.max())
+
+
+def test_links_are_those_of_the_buyers_between_their_limits(plain):
+    shadow_price = 1.3 * plain.clearing_price()
+    quantity, markup = plain.demand(shadow_price), shadow_price[:, None] / plain.weight
+    between = (quantity > 0) & (quantity < np.minimum(plain.capacity, plain.supply[:, None]))
+    item, user = np.nonzero(between & (markup > 0))
+    fall = (1 + quantity[item, user]) / (plain.price[item] + markup[item, user])
+    terms = plain.shop, plain.items, inverse(plain.weight), shadow_price
+    links = links_chunk(*terms, room=len(user))
+    assert_array_equal(links.user, user)
+    assert_array_equal(np.diff(links.starts), np.bincount(item, minlength=len(plain.items)))
+    assert_allclose(links.strength, shadow_price[item] * markup[item, user] * fall, 1e-9)
+    assert links_chunk(*terms, room=0) is None or not links.starts[-2]
 
 
 def test_rough_coefficients_are_within_their_stated_error(plain):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from osa.backends.answer import Answer, Settings
-from osa.backends.concave.bidders import PAIRS_EACH
+from osa.backends.concave.bidders import room_for_pairs
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
 from osa.backends.concave.merging import of_marked
@@ -110,7 +110,7 @@ def _stored(point: Clearing) -> SparsePairs:
 
 def _listed(shop: Shop, point: Clearing) -> SparsePairs | None:
     """All of the point's quantities, unless they are more than a working set has room for."""
-    stored, blocks, room = _stored(point), [], PAIRS_EACH * sum(shop.shape)
+    stored, blocks, room = _stored(point), [], room_for_pairs(shop)
     prices, nothing = (point.weight, point.shadow_price), SparsePairs.empty(shop.shape)
     for block in Priced(shop, *prices, point.streamed.items, nothing).blocks():
         blocks.append(block)

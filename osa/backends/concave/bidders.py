@@ -17,9 +17,11 @@ from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.priced import inverse
-from osa.sweeps.screening import screen_chunk
+from osa.sweeps.screening import screen_chunk, spare
 from osa.sweeps.utopia import listed, utopia_of
 
+LARGE = 1 << 26
+"""A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
 PAIRS_EACH = 192
 """A screening has room for this many pairs for each user and each item."""
 LEAST_ROOM = 1024
@@ -60,6 +62,8 @@ class Bidders:
             if (buyers > self._most_each / 2).sum() > len(items) / 2:
                 self._most_each = _most_each(shop, 128)  # a stored item then costs screenings too
             crowded = buyers > self._most_each / 2
+            if n_users * n_items >= LARGE:  # with few users, screening leaves too many of them
+                crowded |= np.minimum(spare(0), utopia.bidders[items]) > n_users / 8
             self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
@@ -142,9 +146,8 @@ class Bidders:
         self, items: Positions, weight: Floats, guess: Floats, favourites: Favourites
     ) -> tuple[list[Part], Floats]:
         """Renew the cuts of `items`. Returns the bidders above them, and better prices."""
-        n_users, n_items = self.shop.shape
-        mean_each = min(PAIRS_EACH * (n_users + n_items) // len(items) + 1, self._most_each)
-        chunks = len(self.settings.workers.split(items, n_users))
+        mean_each = min(room_for_pairs(self.shop) // len(items) + 1, self._most_each)
+        chunks = len(self.settings.workers.split(items, self.shop.shape[0]))
         groups = -(-favourites.groups // chunks) if len(favourites.users) else 0
         options = inverse(weight), guess, self._most_each, mean_each, groups
         found, shadow_price = [], guess.copy()
@@ -162,6 +165,10 @@ class Bidders:
         marked = np.zeros(self.shop.shape[1], bool)
         marked[np.concatenate(items)] = True
         return marked
+
+
+def room_for_pairs(shop: Shop) -> int:
+    return PAIRS_EACH * sum(shop.shape)
 
 
 def _most_each(shop: Shop, one_in: int) -> int:

@@ -27,16 +27,13 @@ class Clearing:
     hessian: Hessian
     working_set: WorkingSet
     quantities: list[Floats]
+    streamed: Streamed
     rough: bool
     complete: bool
 
     @property
     def exact(self) -> bool:
         return self.complete and not self.rough
-
-    @property
-    def streamed(self) -> Streamed:
-        return self.hessian.streamed
 
     def scaled(self, factor: float, bidders: Mask) -> "Clearing":
         """The same allocation: only the ratios of weights and prices matter to it."""

@@ -54,9 +54,15 @@ class Contest:
             unsold=float(shadow_price[items] @ (shop.supply[items] - sold[items])),
             sold=sold,
             surplus=sales.surplus + streamed.surplus,
-            hessian=Hessian(sales.links, streamed, sales.diagonal + streamed.links, threads),
+            hessian=Hessian(
+                sales.links,
+                streamed if len(streamed.items) else None,
+                sales.diagonal + streamed.links,
+                threads,
+            ),
             working_set=bidders.working_set,
             quantities=sales.quantities,
+            streamed=streamed,
             rough=rough and len(streamed.items) > 0,
             complete=complete,
         )

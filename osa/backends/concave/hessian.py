@@ -5,42 +5,41 @@ Raising a user's weight takes an item from its other buyers, so each item links 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from osa.backends.concave.streamed import Streamed
 from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
+from osa.sweeps.curvature import Links
 from osa.sweeps.workers import Threads
 
 _MOST_ITERATIONS = 200
 _WORTH_THREADS = 1 << 19  # links in all
 
 
-class Links(NamedTuple):
-    """The terms `h` of the items from `first` on, laid out as sparse pairs are."""
-
-    first: int
-    starts: Positions
-    user: Positions
-    strength: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """The Laplacian of `links` and of the `streamed` items, times `factor`.
+    """The Laplacian of `links` and of any `streamed` items, times `factor`.
 
-    `diagonal` has the factor in it already. Unless `exact`, the streamed items are only sketched.
+    `diagonal` has the factor in it already. Unless `swept`, the streamed items are only sketched.
     """
 
     links: Sequence[Links]
-    streamed: Streamed
+    streamed: Streamed | None
     diagonal: Floats
     threads: Threads
     factor: float = 1.0
-    exact: bool = False
+    swept: bool = False
+
+    def exact(self) -> "Hessian":
+        """With the links of the streamed items if they fit, or else with a sweep for a product."""
+        if self.streamed is None:
+            return self
+        if (more := self.streamed.listed()) is None:
+            return replace(self, swept=True)
+        return replace(self, links=[*self.links, *more], streamed=None)
 
     def times(self, move: Floats) -> Floats:
         product = self._of_streamed(move)[0]
@@ -52,13 +51,14 @@ class Hessian:
                 _add_product(part, move, product)
         return self.factor * product
 
-    def drift(self, move: Floats) -> Floats:
-        """How far each log shadow price follows a `move` of the log weights."""
-        drift = np.zeros(len(self.streamed.sold))
+    def followed(self, shadow_price: Floats, move: Floats) -> Floats:
+        """The shadow prices after a `move` of the log weights, to first order."""
+        drift = np.zeros(len(shadow_price))
         for part in self.links:
             _fill_means(part, move, drift)
-        drift[self.streamed.items] = self._of_streamed(move)[1]
-        return drift
+        if self.streamed is not None:
+            drift[self.streamed.items] = self._of_streamed(move)[1]
+        return shadow_price * np.exp(drift)
 
     def solve(self, shift: Floats, right: Floats, free: Mask, enough: Floats) -> Floats:
         """Solve `(H + diag(shift)) x = right` for the `free` users, by conjugate gradients.
@@ -84,9 +84,9 @@ class Hessian:
         return x
 
     def _of_streamed(self, move: Floats) -> tuple[Floats, Floats | float]:
-        if not len(self.streamed.items):
+        if self.streamed is None:
             return np.zeros(len(move)), 0.0
-        return self.streamed.times(move) if self.exact else self.streamed.sketch(move)
+        return self.streamed.times(move) if self.swept else self.streamed.sketch(move)
 
 
 def _product(move: Floats, links: Links) -> Floats:
@@ -109,9 +109,9 @@ def _add_product(links: Links, move: Floats, product: Floats) -> None:
 
 @bare_kernel
 def _fill_means(links: Links, move: Floats, means: Floats) -> None:
-    first, starts, user, strength = links
+    items, starts, user, strength = links
     for j in range(len(starts) - 1):
-        means[first + j] = _mean(starts[j], starts[j + 1], user, strength, move)
+        means[items[j]] = _mean(starts[j], starts[j + 1], user, strength, move)
 
 
 @bare_vector_kernel

@@ -3,8 +3,6 @@
 The dual's gradient there is `weight * (surplus - target)`.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from osa.backends.concave.balance import Balance
@@ -56,7 +54,7 @@ class Newton:
         # Looking at every streamed pair again is worth it if they are few, or nothing less works.
         cheap = len(point.streamed.items) * len(weight) <= 2 * point.working_set.pairs.size
         hard = self._slow_steps >= _SLOW_STEPS
-        hessian = replace(point.hessian, exact=cheap or hard)
+        hessian = point.hessian.exact() if cheap or hard else point.hessian
         users = (
             self._repliers(now, cheap and not point.working_set.smooth, hard) if replies else None
         )
@@ -69,7 +67,7 @@ class Newton:
         while True:
             move = np.clip(length * direction, -_LONGEST, _LONGEST)
             moved = np.maximum(weight * np.exp(move), goal.least_weight)
-            guess = point.shadow_price * np.exp(hessian.drift(log_ratio(moved, weight)))
+            guess = hessian.followed(point.shadow_price, log_ratio(moved, weight))
             if users is not None and length > 0.01:
                 moved = self._replies.weights(point, now.floor, moved, guess, users)
             moved = self._within_reach(moved, weight, guess)

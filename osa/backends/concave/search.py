@@ -7,6 +7,7 @@ import numpy as np
 from osa.backends.answer import Settings
 from osa.backends.concave.answers import restored
 from osa.backends.concave.balance import Balance, balance
+from osa.backends.concave.bidders import LARGE
 from osa.backends.concave.clearing import Clearing
 from osa.backends.concave.contest import Contest
 from osa.backends.concave.floors import Floors
@@ -18,9 +19,6 @@ from osa.data.errors import InputError
 from osa.problems.per import PER
 from osa.sweeps.compiling import clock
 from osa.sweeps.utopia import utopia_of
-
-LARGE = 1 << 26
-"""A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
 
 _PATIENCE = 60  # steps without progress
 _POLISHED = 1 << 13  # a working set this small is solved to the last digits, which costs nothing

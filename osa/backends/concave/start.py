@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from osa.backends.concave import stand_ins
+from osa.backends.concave.bidders import LARGE
 from osa.backends.concave.clearing import Clearing
-from osa.backends.concave.search import LARGE, Rehearsal, Search, Start
+from osa.backends.concave.search import Rehearsal, Search, Start
 from osa.certificate.record import Prices
 from osa.data.arrays import Floats
 from osa.data.errors import InfeasibleError
+from osa.data.pairs import SparsePairs
 from osa.problems.per import PER
 
 _SLIVER = 0.01  # of a lot. A smaller purchase is all but linear in its surplus.
@@ -56,6 +58,8 @@ def _from(search: Search, prices: Prices, *, relative: bool) -> Start:
 def _from_sample(search: Search) -> Start | None:
     """Users who buy many items have nearly the same weights in a shop with a sample of them."""
     goal, contest, (n_users, n_items) = search.goal, search.contest, search.problem.shop.shape
+    if isinstance(search.problem.shop.coefficients, SparsePairs):  # there are no sweeps to save
+        return None
     wide, large = n_items >= 32 * n_users, len(contest.items) * n_users >= LARGE
     stride = 32 if wide or contest.bidders.dense else 8
     worthwhile = wide or (

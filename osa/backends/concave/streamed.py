@@ -1,14 +1,17 @@
 """Items with too many bidders to store. Their pairs are made afresh whenever they are needed."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from osa.backends.answer import Settings
+from osa.backends.concave.bidders import room_for_pairs
 from osa.backends.concave.sweeping import sweep
 from osa.data.arrays import Floats, Positions
 from osa.problems.shop import Shop
-from osa.sweeps.curvature import curvature_chunk
+from osa.sweeps.curvature import Links, curvature_chunk, links_chunk
 from osa.sweeps.streaming import stream_chunk
 
 _MOST_CORRECTIONS = 8
@@ -59,15 +62,24 @@ class Streamed:
         drift = float(self.links @ move / total) if total > 0 else 0.0
         return self.links * (move - drift), drift
 
-    def times(self, move: Floats) -> tuple[Floats, Floats | float]:
-        """The items' Hessian times a `move` of log weights, and how far their log prices follow.
+    def listed(self) -> list[Links] | None:
+        """The items' links, unless they are more than a working set has room for."""
+        found, left = [], room_for_pairs(self.shop)
+        for _, links in self._sweep_here(links_chunk, left):
+            if links is None or (left := left - len(links.user)) < 0:
+                return None
+            found.append(links)
+        return found
 
-        It takes a sweep, on this process's threads.
-        """
+    def times(self, move: Floats) -> tuple[Floats, Floats | float]:
+        """The items' Hessian times a `move` of log weights, and how far their log prices follow."""
         product, drift = np.zeros(len(move)), np.zeros(len(self.sold))
-        here = replace(self.settings, workers=self.settings.workers.local)
-        options = self._inverse, self.shadow_price, move
-        for chunk, (part, means) in sweep(curvature_chunk, self.shop, self.items, here, *options):
+        for chunk, (part, means) in self._sweep_here(curvature_chunk, move):
             product += part
             drift[chunk] = means
         return product, drift[self.items]
+
+    def _sweep_here(self, task: Callable[..., Any], option: Any) -> Iterator[tuple[Positions, Any]]:
+        """Newton's equations are solved on this process's threads, whatever the workers."""
+        here = replace(self.settings, workers=self.settings.workers.local)
+        return sweep(task, self.shop, self.items, here, self._inverse, self.shadow_price, option)

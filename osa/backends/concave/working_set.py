@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osa.backends.concave.hessian import Links
 from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.clearing import clear
+from osa.sweeps.curvature import Links
 from osa.sweeps.formulas import at_least, at_most, lots, response, surplus
 from osa.sweeps.rows import limit_of
 from osa.sweeps.workers import Threads
@@ -81,7 +81,10 @@ class WorkingSet:
             np.zeros(len(inverse)),
             np.zeros(len(inverse)),
             Links(
-                items.start, np.zeros(count + 1, np.int64), np.empty(size, np.int32), np.empty(size)
+                np.arange(items.start, items.stop),
+                np.zeros(count + 1, np.int64),
+                np.empty(size, np.int32),
+                np.empty(size),
             ),
         )
         _sell(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import osa
 from benchmarks import markets
@@ -34,6 +35,19 @@ def test_streamed_items_do_not_hold_up_the_search(kind, stock, welfare, audit, m
     solution = osa.solve(osa.PER(*shop(kind + stock), welfare=welfare))
     assert solution.status == "optimal"
     assert len(solution.history) < 100
+    audit(solution)
+
+
+@pytest.mark.parametrize("welfare", ["shortfall", "nash", "maxmin"])
+def test_a_few_users_of_many_items_start_from_a_sample_and_are_streamed(
+    welfare, monkeypatch, audit
+):
+    users, items, price, supply = markets.shop(12, 4200)
+    stored = osa.solve(osa.PER(sparse.csr_array(users @ items.T), price, supply, welfare=welfare))
+    monkeypatch.setattr(bidders, "LARGE", 1)
+    solution = osa.solve(osa.PER(osa.Factors(users, items), price, supply, welfare=welfare))
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(stored.objective, rel=2e-6)
     audit(solution)
 
 
