@@ -1,4 +1,4 @@
-"""Markets that nothing was tuned to, each beside an ordinary one with as many pairs.
+"""Markets of unusual shapes, each beside an ordinary one with as many pairs.
 
 A time covers all that a user waits for: checking the input, solving, and making the tables.
 """
@@ -83,6 +83,7 @@ def shops(pairs: int) -> dict[str, Market]:
         f"{many:,} users x 100 items": partial(generated, many, 100),
         f"100 users x {many:,} items": partial(generated, 100, many),
         "Rank 1": partial(rank_one, side),
+        "Rank 4": partial(generated, side, side, 2),
         "Rank 128": partial(generated, side, side, 126),
         "Identical users": partial(identical_users, side),
         "Heavy tails": partial(heavy_tails, side),

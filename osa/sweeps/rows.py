@@ -23,6 +23,7 @@ from osa.sweeps.product import (
 )
 
 _HEIGHT = 16  # items a tile: enough to repay reading all the users' factors
+_LONG = 1 << 18  # users. A tile is then far past any cache, and its memory is what costs.
 _ROUNDING = float(np.finfo(np.float32).eps)
 _scales: WeakKeyDictionary[FactorPairs, tuple[Floats, Floats]] = WeakKeyDictionary()
 _lock = Lock()
@@ -61,7 +62,7 @@ def rows_of(shop: Shop, items: Positions, *, rough: bool = False) -> tuple[Rows,
         if rough
         else (tiles_of(values, items), np.ones(len(items)), 0.0)
     )
-    height = min(_HEIGHT, round_up(len(items), 4))
+    height = min(_HEIGHT if shop.shape[0] < _LONG else _HEIGHT // 2, round_up(len(items), 4))
     exceptions = shop.capacity.exceptions.of_items(items)
     with np.errstate(over="ignore"):  # beyond single precision, a limit is as good as none
         rows = Rows(
