@@ -75,10 +75,10 @@ def main() -> None:
     print_table("TSM by both backends", header, beside_clarabel([5] if quick else [20, 40]))
     header = ["Market", "Stock", "Free: gap", "Seconds", "Rank 20: gap", "Seconds"]
     print_table("The penalty method on PER", header, penalty_gaps([5] if quick else [20, 100]))
-    row, peak = in_fresh_process(penalty_run, size, 1 if quick else 30)
+    row, peak = in_fresh_process(penalty_run, size, 1 if quick else 60)
     header = ["Status", "Seconds", "Gap", "Violation", "Peak memory (MB)"]
     print_table(
-        "Penalty(rank=20) on the scarce shop, with a time limit of 30 s", header, [(*row, peak)]
+        "Penalty(rank=20) on the scarce shop, with a time limit of 60 s", header, [(*row, peak)]
     )
 
 

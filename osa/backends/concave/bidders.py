@@ -18,7 +18,7 @@ from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.priced import inverse
 from osa.sweeps.screening import screen_chunk, spare
-from osa.sweeps.utopia import listed, utopia_of
+from osa.sweeps.utopia import Utopia, listed, utopia_of
 
 LARGE = 1 << 26
 """A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
@@ -51,19 +51,11 @@ class Bidders:
         self.streamed, self._overflowed = items[:0], items[:0]
         self.screenings = 0
         self.ceiling: Ceiling | None = None
-        self._most_each = _most_each(shop, 16)
+        self._most_each = n_users
         self._cut = np.zeros(n_items)
         self._screened_weight: Floats = np.ones(n_users)
         if (pairs := listed(shop)) is None:
-            utopia = utopia_of(shop, settings.workers)
-            # An item that can meet a share of its demand has at least that share of its bidders.
-            share = shop.supply[items] / utopia.demand[items].clip(min=1e-300)
-            buyers = share * utopia.bidders[items]
-            if (buyers > self._most_each / 2).sum() > len(items) / 2:
-                self._most_each = _most_each(shop, 128)  # a stored item then costs screenings too
-            crowded = buyers > self._most_each / 2
-            if n_users * n_items >= LARGE:  # with few users, screening leaves too many of them
-                crowded |= np.minimum(spare(0), utopia.bidders[items]) > n_users / 8
+            crowded, self._most_each = _crowded(shop, items, utopia_of(shop, settings.workers))
             self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf
             pairs = SparsePairs.empty(shop.shape) if pinned is None else pinned
@@ -171,8 +163,18 @@ def room_for_pairs(shop: Shop) -> int:
     return PAIRS_EACH * sum(shop.shape)
 
 
-def _most_each(shop: Shop, one_in: int) -> int:
-    """How many bidders an item may keep. Beyond `one_in` so many users, streaming it is quicker."""
-    n_users, n_items = shop.shape
+def _crowded(shop: Shop, items: Positions, utopia: Utopia) -> tuple[Mask, int]:
+    """Which of `items` are quicker to stream, and how many bidders any other may keep."""
+    (n_users, n_items), bidders = shop.shape, utopia.bidders[items]
     room = LEAST_ROOM if n_users * n_items < _SMALL else LEAST_ROOM // 8
-    return min(max(n_users // one_in, room), 2 * n_users)
+    # An item that can meet a share of its demand has at least that share of its bidders.
+    buyers = shop.supply[items] / utopia.demand[items].clip(min=1e-300) * bidders
+    # Where most items are streamed, a stored one is screened at every step, so it must be smaller.
+    for one_in in 16, 128:
+        most_each = min(max(n_users // one_in, room), 2 * n_users)
+        crowded = buyers > most_each / 2
+        if crowded.sum() <= len(items) / 2:
+            break
+    if n_users * n_items >= LARGE:  # of a few users, screening would keep too many
+        crowded |= np.minimum(spare(0), bidders) > n_users / 8
+    return crowded, most_each

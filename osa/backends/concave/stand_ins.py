@@ -50,8 +50,8 @@ def sampled(problem: PER, items: Positions, workers: Workers) -> PER:
         lot=shop.lot[items],
     )
     whole, sample = (utopia_of(each, workers) for each in (shop, part))
-    need = (problem.floor - whole.sure) / whole.at_stake.clip(min=1e-300)
-    floor = np.where(need > 0, sample.sure + _EASED * need.clip(0, 1) * sample.at_stake, -np.inf)
+    need = (problem.floor - whole.sure).clip(0, whole.at_stake) / whole.at_stake.clip(min=1e-300)
+    floor = np.where(need > 0, sample.sure + _EASED * need * sample.at_stake, -np.inf)
     return problem.with_fields(shop=part, baseline=None, floor=floor)
 
 
