@@ -10,12 +10,12 @@ import numpy as np
 
 from osa.backends.answer import Answer, Settings
 from osa.certificate.record import Prices
+from osa.compiling import announce_compiling, clock
 from osa.data.errors import InputError
 from osa.data.numbers import LIMIT, POSITIVE, read_count, read_number
 from osa.problems.problem import Problem, check_problem
 from osa.solution.solution import Solution, Status
 from osa.sweeps.choice import choose_workers
-from osa.sweeps.compiling import announce_compiling, clock
 
 _QUIET_SECONDS = 0.5  # a shorter solve shows no bar unless it is asked to
 

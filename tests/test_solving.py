@@ -79,7 +79,7 @@ def test_a_bar_is_shown_off_a_terminal_only_if_asked_for(capsys):
 def test_a_run_that_compiles_says_so_and_the_next_loads_no_compiler(tmp_path):
     script = """
 import sys, time, osa
-from osa.sweeps.compiling import announce_compiling, clock
+from osa.compiling import announce_compiling, clock
 announce_compiling()
 osa.PER([[1]], 1, 1)
 started = time.perf_counter() - clock()

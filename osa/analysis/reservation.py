@@ -19,8 +19,8 @@ from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
 from osa.solution.tables import pair_table
 from osa.solving import solve
+from osa.sweeps.lists.shortlist import Places
 from osa.sweeps.poisson_item import LN2
-from osa.sweeps.shortlist import Places
 from osa.sweeps.workers import Threads
 
 _LEAST_CANDIDATES = 1 << 17  # in all, so that a small market offers every pair

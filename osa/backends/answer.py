@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from threading import Event
 
 from osa.certificate.record import Certificate, Prices
+from osa.compiling import clock
 from osa.problems.problem import Problem
 from osa.sweeps.allocation import Allocation
-from osa.sweeps.compiling import clock
 from osa.sweeps.workers import Threads, Workers
 
 

@@ -19,8 +19,8 @@ from osa.learning.model import Model
 from osa.learning.orders import Orders, clean
 from osa.solution.ranking import Ranking
 from osa.solution.solution import Solution
-from osa.sweeps.shelf import Bids
-from osa.sweeps.shortlist import Places
+from osa.sweeps.lists.shelf import Bids
+from osa.sweeps.lists.shortlist import Places
 from osa.sweeps.workers import Threads, Workers
 
 _PAIRS_PER_BLOCK = 1 << 20

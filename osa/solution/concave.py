@@ -15,9 +15,9 @@ from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.solution.saving import UnsavedWelfare
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.bidding import bid_of
+from osa.sweeps.lists.bidding import bid_of
+from osa.sweeps.lists.shelf import Bids
 from osa.sweeps.priced import Priced, inverse
-from osa.sweeps.shelf import Bids
 from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Threads
 from osa.sweeps.worth import worth_of_stock

@@ -11,7 +11,7 @@ from osa.problems.linear import LinearProblem
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.sweeps.allocation import Explicit
-from osa.sweeps.shelf import Bids
+from osa.sweeps.lists.shelf import Bids
 
 _NEAR = 1e-7  # the exact solvers meet limits, and tie prices, only this closely
 

@@ -10,10 +10,10 @@ from osa.problems.tsm import TSM
 from osa.solution.explanation import Explanation
 from osa.solution.ranking import Ranking
 from osa.sweeps.allocation import Explicit
-from osa.sweeps.bidding import bid_of
+from osa.sweeps.lists.bidding import bid_of
+from osa.sweeps.lists.shelf import Bids
 from osa.sweeps.poisson_item import LN2, demand
 from osa.sweeps.poisson_priced import PoissonPriced
-from osa.sweeps.shelf import Bids
 
 
 def user_columns(problem: TSM, answer: Answer) -> dict[str, Floats]:

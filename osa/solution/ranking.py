@@ -8,9 +8,9 @@ import numpy as np
 
 from osa.data.arrays import Floats, Mask, Positions
 from osa.data.pairs import SparsePairs
-from osa.sweeps.bidding import mark_contenders, offer_given
-from osa.sweeps.shelf import Bids, Shelf
-from osa.sweeps.shortlist import LOTS, SCORE, Places, empty_lists, places_of, score_of
+from osa.sweeps.lists.bidding import mark_contenders, offer_given
+from osa.sweeps.lists.shelf import Bids, Shelf
+from osa.sweeps.lists.shortlist import LOTS, SCORE, Places, empty_lists, places_of, score_of
 from osa.sweeps.workers import MOST_PAIRS, Workers, split
 
 _PLACES_AT_ONCE = 1 << 16  # their lists stay in cache

@@ -14,10 +14,10 @@ from osa.backends.concave.floors import Floors
 from osa.backends.concave.newton import Newton, rescaled
 from osa.backends.concave.progress import Progress
 from osa.certificate.concave import gap_of, goal_for, safe_bound
+from osa.compiling import clock
 from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.problems.per import PER
-from osa.sweeps.compiling import clock
 from osa.sweeps.utopia import utopia_of
 
 _PATIENCE = 60  # steps without progress

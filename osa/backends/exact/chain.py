@@ -10,10 +10,10 @@ import numpy as np
 from osa.backends.answer import Answer, Settings
 from osa.backends.exact.prepared import Prepared, check_size
 from osa.certificate.record import Prices
+from osa.compiling import clock
 from osa.data.errors import InputError, SolverError
 from osa.problems.problem import Problem
 from osa.sweeps.allocation import Allocation
-from osa.sweeps.compiling import clock
 
 # Far tighter than the solvers' defaults, since a limit has to hold to a relative 1e-9.
 _OPTIONS: dict[str, dict[str, Any]] = {

@@ -12,6 +12,7 @@ from osa.backends.penalty.loss import Loss
 from osa.backends.penalty.trial import Sums, Trial
 from osa.certificate.concave import Totals, conclude, goal_for
 from osa.certificate.record import FEASIBLE
+from osa.compiling import clock
 from osa.data.arrays import Floats, Mask
 from osa.data.errors import InputError, SolverError
 from osa.data.numbers import read_count
@@ -19,7 +20,6 @@ from osa.data.pairs import SparsePairs
 from osa.economics.goal import Goal
 from osa.problems.per import PER
 from osa.sweeps.allocation import Allocation, Explicit
-from osa.sweeps.compiling import clock
 from osa.sweeps.workers import Workers
 
 MOST_FREE = 2_000_000

@@ -6,8 +6,16 @@ import numpy as np
 
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
-from osa.sweeps.bidding import SLACK, TINY, Bidders, Goods, fill_bids, offer_listed, offer_tiles
 from osa.sweeps.bits import GROUP
+from osa.sweeps.lists.bidding import (
+    SLACK,
+    TINY,
+    Bidders,
+    Goods,
+    fill_bids,
+    offer_listed,
+    offer_tiles,
+)
 from osa.sweeps.product import aligned, panels_of, tiles_against, tiles_of
 
 _TILE = 16, 2 * GROUP  # users by items: half of the first-level cache

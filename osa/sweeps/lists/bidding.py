@@ -7,8 +7,8 @@ import numpy as np
 from osa.compiler import bare_kernel, inlined
 from osa.data.arrays import Floats, Mask, Positions
 from osa.sweeps.bits import GROUP, lowest_bit
+from osa.sweeps.lists.shortlist import BID, LOTS, offer, rounded
 from osa.sweeps.product import Tiles, read_tile
-from osa.sweeps.shortlist import BID, LOTS, offer, rounded
 
 _LAST_BIT = 1 << 20  # of a miss's ratio, which keeps 32 of its 52
 TINY = 1e-300

@@ -1,0 +1,1 @@
+"""The sweep that finds each user's best items."""
