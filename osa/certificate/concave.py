@@ -18,7 +18,7 @@ from osa.problems.shop import Shop
 from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.streaming import stream_chunk
-from osa.sweeps.utopia import listed, utopia_of
+from osa.sweeps.utopia import listed_coefficients, utopia_of
 from osa.sweeps.workers import Workers
 
 _ROUNDING = 1e-14
@@ -128,7 +128,7 @@ def gap_of(goal: Goal, surplus: Floats, bound: float, blurred: Floats | float = 
 
 def _is_vast_in(shop: Shop, allocation: Priced) -> bool:
     """Whether it has too many pairs to read, and is demand in this very shop or in a copy."""
-    if len(allocation.items) * shop.shape[0] <= _MOST_READ or listed(shop) is not None:
+    if len(allocation.items) * shop.shape[0] <= _MOST_READ or listed_coefficients(shop) is not None:
         return False
     changed = shop.changes_from(allocation.shop)
     return changed is not None and not len(changed)
@@ -156,7 +156,7 @@ def _demand_at(
 ) -> Totals:
     """What users take of `items` if everybody buys freely, with all surplus counted."""
     (gain, quantity), sold = np.zeros((2, shop.shape[0])), np.zeros(shop.shape[1])
-    if listed(shop) is not None:
+    if listed_coefficients(shop) is not None:
         free = Priced(shop, weight, shadow_price, items, SparsePairs.empty(shop.shape))
         return totals_of(shop, free, np.ones(shop.shape[1], bool), gain)
     chunks, options = workers.split(items, len(gain)), (inverse(weight), shadow_price, False, False)

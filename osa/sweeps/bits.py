@@ -9,7 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-GROUP = 64
+WORD = 64
+"""How many are tested at once."""
 
 
 @intrinsic
@@ -17,20 +18,12 @@ def above(_: Any, a: Any, inverse: Any, start: Any, base: Any, cut: Any) -> Any:
     """Bit `k` says whether `a[start + k] > base + cut * inverse[start + k]`, in float32."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), GROUP)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), GROUP), None)
+        def word(place: int) -> Any:
+            return builder.load(word_at(context, builder, singles, args[place], args[2]), align=4)
 
-        def group(place: int) -> Any:
-            array = context.make_array(signature.args[place])(context, builder, args[place])
-            address = builder.gep(array.data, [args[2]])
-            return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
-
-        def spread(place: int) -> Any:
-            lone = builder.insert_element(vector(None), args[place], ir.IntType(32)(0))
-            return builder.shuffle_vector(lone, lone, first_lane)
-
-        threshold = builder.fadd(spread(3), builder.fmul(spread(4), group(1)))
-        return builder.bitcast(builder.fcmp_ordered(">", group(0), threshold), ir.IntType(GROUP))
+        markup = builder.fmul(spread(builder, args[4]), word(1))
+        threshold = builder.fadd(spread(builder, args[3]), markup)
+        return builder.bitcast(builder.fcmp_ordered(">", word(0), threshold), ir.IntType(WORD))
 
     singles = types.Array(types.float32, 1, "C")
     return types.int64(singles, singles, types.intp, types.float32, types.float32), generate
@@ -44,3 +37,17 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
+
+
+def word_at(context: Any, builder: Any, kind: Any, array: Any, first: Any) -> Any:
+    """For intrinsics: the address of `array[first : first + WORD]`, as one of LLVM's vectors."""
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [first])
+    vector = ir.VectorType(context.get_value_type(kind.dtype), WORD)
+    return builder.bitcast(start, vector.as_pointer())
+
+
+def spread(builder: Any, number: Any, lanes: int = WORD) -> Any:
+    """For intrinsics: a vector with `number` in every lane."""
+    vector, index = ir.VectorType(number.type, lanes), ir.IntType(32)
+    lone = builder.insert_element(vector(None), number, index(0))
+    return builder.shuffle_vector(lone, lone, ir.VectorType(index, lanes)(None))

@@ -8,9 +8,9 @@ from osa.compiler import bare_kernel, inlined, vector_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, SparsePairs
 from osa.problems.market import Market, RatedPairs
-from osa.sweeps.bits import lowest_bit
+from osa.sweeps.bits import WORD, lowest_bit
 from osa.sweeps.product import Tiles, aligned, read_tile, round_up, tiles_of
-from osa.sweeps.sifting import WORD, above, keep_best, level_under
+from osa.sweeps.sifting import above, keep_best, level_under
 
 _GROUP = 32  # items that share one pass over the users' factors
 _HEIGHT, _WIDTH = 8, 2048  # of a tile

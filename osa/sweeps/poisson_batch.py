@@ -6,7 +6,7 @@ import numpy as np
 
 from osa.compiler import bare_kernel, bare_vector_kernel
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.bits import GROUP, lowest_bit
+from osa.sweeps.bits import WORD, lowest_bit
 from osa.sweeps.poisson_item import LN2, Pulled, clearing_cost, fill_demand, fill_expected_log
 
 _LANES = 256
@@ -135,8 +135,8 @@ def _oversold_cost(a: Floats, supply: float, cost: float) -> float:
 def _gather(row: Floats, threshold: float, place: Positions, a: Floats) -> int:
     """Copy out the coefficients above `threshold` and count them, or give -1 if they are many."""
     count = 0
-    for first in range(0, len(row), GROUP):
-        run, above = row[first : first + GROUP], 0
+    for first in range(0, len(row), WORD):
+        run, above = row[first : first + WORD], 0
         for i in range(len(run)):
             above |= int(run[i] > threshold) << i
         while above:

@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 from osa.compiler import bare_kernel
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs
+from osa.sweeps.bits import spread
 
 ITEM_STEP = 4
 """Tiles start at, and have room for, a multiple of this many items."""
@@ -138,7 +139,6 @@ def _multiply(
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         size = tile.dtype.bitwidth // 8
         vector = ir.VectorType(context.get_value_type(tile.dtype), _PANEL_BYTES // size)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
         number = types.intp
 
         def array(place: int) -> Any:
@@ -157,9 +157,8 @@ def _multiply(
             users = builder.load(builder.bitcast(start, vector.as_pointer()), align=size)
             for row, total in enumerate(sums):
                 factor = builder.load(address(0, plus(1, row), loop.index))
-                spread = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
-                spread = builder.shuffle_vector(spread, spread, first_lane)
-                term = builder.fmul(spread, users, flags=["contract"])
+                factors = spread(builder, factor, vector.count)
+                term = builder.fmul(factors, users, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
         for row, total in enumerate(sums):
             start = builder.bitcast(address(4, plus(5, row), args[6]), vector.as_pointer())

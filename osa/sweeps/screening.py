@@ -12,7 +12,7 @@ from osa.data.arrays import Floats, Positions
 from osa.data.pairs import SparsePairs
 from osa.economics.arithmetic import ONE, Real
 from osa.problems.shop import Shop
-from osa.sweeps.bits import GROUP, above, lowest_bit
+from osa.sweeps.bits import WORD, above, lowest_bit
 from osa.sweeps.clearing import clear
 from osa.sweeps.formulas import bid
 from osa.sweeps.rows import Rows, limit_of, next_row, padded, rough_inverse, rows_of
@@ -68,7 +68,7 @@ def screen_chunk(
     counts, user = np.zeros(len(items), np.int64), np.empty(mean_each * len(items), np.int32)
     favourite = np.zeros((groups, n_users), np.int32)
     appeal = np.zeros((groups, n_users), np.float32)
-    scratch = np.empty(most_each + GROUP, np.int32), np.empty((3, most_each + GROUP), np.float32)
+    scratch = np.empty(most_each + WORD, np.int32), np.empty((3, most_each + WORD), np.float32)
     _screen(rows, limits, scaled, *scratch, shadow, cut, counts, user, favourite, appeal)
     user = user[: counts.sum()].copy()
     value = shop.coefficients.at(user, np.repeat(items, counts))
@@ -93,7 +93,7 @@ def _screen(
     favourite: Positions,
     appeal: Floats,
 ) -> None:
-    most_each = len(user) - GROUP
+    most_each = len(user) - WORD
     filled, guess, margin = 0, 0.0, WIDEST
     for j in range(len(cuts)):
         a = rows.tile[next_row(rows, j, limits)]
@@ -158,10 +158,10 @@ def _count(a: Floats, inverse: Floats, base: Real, cut: Real) -> int:
 def _collect(a: Floats, inverse: Floats, base: Real, cut: Real, room: int, user: Positions) -> int:
     """List the users who bid above `cut`, and stop soon after there are more than `room`.
 
-    `inverse` is padded to whole groups with NaN, which is above nothing.
+    `inverse` is padded to whole words with NaN, which is above nothing.
     """
     count = 0
-    for start in range(0, len(inverse), GROUP):
+    for start in range(0, len(inverse), WORD):
         bidders = above(a, inverse, start, base, cut)
         while bidders:
             user[np.uint64(count)] = start + lowest_bit(bidders)

@@ -12,9 +12,7 @@ from numba.extending import intrinsic
 
 from osa.compiler import inlined
 from osa.data.arrays import Floats, Positions
-from osa.sweeps.bits import lowest_bit
-
-WORD = 64
+from osa.sweeps.bits import WORD, lowest_bit, spread, word_at
 
 
 @inlined
@@ -55,10 +53,9 @@ def above(_: Any, keys: Any, first: Any, level: Any) -> Any:
     """Bit `k` says whether `keys[first + k] > level`, with the level rounded as the keys are."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = builder.load(_word(context, builder, keys, args[0], args[1]), align=1)
-        spread = builder.insert_element(word.type(None), args[2], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(spread, spread, ir.VectorType(ir.IntType(32), WORD)(None))
-        return builder.bitcast(builder.fcmp_ordered(">", word, spread), ir.IntType(WORD))
+        word = builder.load(word_at(context, builder, keys, args[0], args[1]), align=1)
+        passing = builder.fcmp_ordered(">", word, spread(builder, args[2]))
+        return builder.bitcast(passing, ir.IntType(WORD))
 
     return types.uint64(keys, types.intp, keys.dtype), generate
 
@@ -68,9 +65,9 @@ def _raise(_: Any, tops: Any, keys: Any, first: Any) -> Any:
     """`tops[:] = maximum(tops, keys[first : first + WORD])`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target = _word(context, builder, tops, args[0], args[2].type(0))
+        target = word_at(context, builder, tops, args[0], args[2].type(0))
         old = builder.load(target, align=1)
-        new = builder.load(_word(context, builder, keys, args[1], args[2]), align=1)
+        new = builder.load(word_at(context, builder, keys, args[1], args[2]), align=1)
         builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), target, 1)
 
     return types.void(tops, keys, types.intp), generate
@@ -79,9 +76,3 @@ def _raise(_: Any, tops: Any, keys: Any, first: Any) -> Any:
 @intrinsic
 def _ones(_: Any, bits: Any) -> Any:
     return types.intp(bits), lambda _, builder, __, args: builder.ctpop(*args)
-
-
-def _word(context: Any, builder: Any, kind: Any, array: Any, first: Any) -> Any:
-    start = builder.gep(context.make_array(kind)(context, builder, array).data, [first])
-    vector = ir.VectorType(context.get_value_type(kind.dtype), WORD)
-    return builder.bitcast(start, vector.as_pointer())

@@ -7,8 +7,7 @@ import numpy as np
 
 from osa.compiler import bare_vector_kernel
 from osa.data.arrays import Floats, Mask, Positions
-from osa.data.pairs import SparsePairs
-from osa.data.pairs import listed as pairs_of
+from osa.data.pairs import SparsePairs, listed
 from osa.economics.arithmetic import ZERO
 from osa.problems.shop import Shop
 from osa.sweeps.formulas import lots, surplus
@@ -54,7 +53,7 @@ def utopia_of(shop: Shop, workers: Workers, like: Shop | None = None) -> Utopia:
     If the utopia of a shop `like` this one is remembered, only the items that differ are swept.
     """
     if shop not in _known:
-        if (pairs := listed(shop)) is not None:
+        if (pairs := listed_coefficients(shop)) is not None:
             utopia = _of_pairs(shop, pairs)
         else:
             revised = _revised(shop, like, workers) if like is not None and like in _known else None
@@ -66,10 +65,10 @@ def utopia_of(shop: Shop, workers: Workers, like: Shop | None = None) -> Utopia:
     return _known[shop]
 
 
-def listed(shop: Shop) -> SparsePairs | None:
+def listed_coefficients(shop: Shop) -> SparsePairs | None:
     """The coefficients one by one, if they come that way or are few."""
     values = shop.coefficients
-    return pairs_of(values) if isinstance(values, SparsePairs) or values.size <= _SMALL else None
+    return listed(values) if isinstance(values, SparsePairs) or values.size <= _SMALL else None
 
 
 def _of_pairs(shop: Shop, pairs: SparsePairs) -> Utopia:

@@ -10,7 +10,7 @@ from osa.sweeps.allocation import Allocation, Explicit
 from osa.sweeps.formulas import lots
 from osa.sweeps.priced import Priced, inverse
 from osa.sweeps.rows import Rows, limit_of, next_row, rows_of
-from osa.sweeps.utopia import listed
+from osa.sweeps.utopia import listed_coefficients
 from osa.sweeps.workers import Workers, split
 
 _SOLD_OUT = 1 - 1e-9
@@ -31,7 +31,7 @@ def worth_of_stock(
     lot is then worth what the keenest user would gain from it.
     """
     rated = np.zeros(shop.shape[1])
-    if isinstance(allocation, Priced) and listed(shop) is None:
+    if isinstance(allocation, Priced) and listed_coefficients(shop) is None:
         items = allocation.items[shadow_price[allocation.items] > 0]
         chunks = workers.split(items, shop.shape[0])
         parts = workers.map(_rated, shop, chunks, inverse(allocation.weight), shadow_price)

@@ -18,7 +18,7 @@ from osa.data.pairs import SparsePairs
 from osa.economics.logarithmic import demand
 from osa.problems.per import PER
 from osa.problems.shop import Shop, user_surplus
-from osa.sweeps.allocation import Explicit
+from osa.sweeps.allocation import Explicit, gathered
 from osa.sweeps.priced import Priced
 from osa.sweeps.utopia import utopia_of
 from osa.sweeps.workers import Workers
@@ -110,16 +110,11 @@ def _stored(point: Clearing) -> SparsePairs:
 
 def _listed(shop: Shop, point: Clearing) -> SparsePairs | None:
     """All of the point's quantities, unless they are more than a working set has room for."""
-    stored, blocks, room = _stored(point), [], room_for_pairs(shop)
     prices, nothing = (point.weight, point.shadow_price), SparsePairs.empty(shop.shape)
-    for block in Priced(shop, *prices, point.streamed.items, nothing).blocks():
-        blocks.append(block)
-        if (room := room - len(block.user)) < 0:
-            return None
-    if not blocks:
-        return stored
-    user, item, quantity = map(np.concatenate, zip(*blocks, strict=True))
-    return stored.updated(SparsePairs.from_columns(user, item, quantity, shop.shape))
+    streamed = gathered(Priced(shop, *prices, point.streamed.items, nothing), room_for_pairs(shop))
+    if streamed is None:
+        return None
+    return _stored(point).updated(SparsePairs.from_columns(*streamed, shop.shape))
 
 
 def _worth_keeping(problem: PER) -> SparsePairs:

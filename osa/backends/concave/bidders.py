@@ -18,7 +18,7 @@ from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.priced import inverse
 from osa.sweeps.screening import screen_chunk, spare
-from osa.sweeps.utopia import Utopia, listed, utopia_of
+from osa.sweeps.utopia import Utopia, listed_coefficients, utopia_of
 
 LARGE = 1 << 26
 """A sweep of this many pairs repays a rehearsal, and compiling kernels in single precision."""
@@ -54,7 +54,7 @@ class Bidders:
         self._most_each = n_users
         self._cut = np.zeros(n_items)
         self._screened_weight: Floats = np.ones(n_users)
-        if (pairs := listed(shop)) is None:
+        if (pairs := listed_coefficients(shop)) is None:
             crowded, self._most_each = _crowded(shop, items, utopia_of(shop, settings.workers))
             self.streamed, items = items[crowded], items[~crowded]
             self._cut[items] = np.inf

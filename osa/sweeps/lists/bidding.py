@@ -6,7 +6,7 @@ import numpy as np
 
 from osa.compiler import bare_kernel, inlined
 from osa.data.arrays import Floats, Mask, Positions
-from osa.sweeps.bits import GROUP, lowest_bit
+from osa.sweeps.bits import WORD, lowest_bit
 from osa.sweeps.lists.shortlist import BID, LOTS, offer, rounded
 from osa.sweeps.product import Tiles, read_tile
 
@@ -71,11 +71,11 @@ def offer_tiles(lists: Floats, goods: Goods, bidders: Bidders, tiles: Tiles, til
         for top in range(0, len(bidders.row), height):
             read_tile(tiles, top, left, tile)
             for i in range(top, min(top + height, len(bidders.row))):
-                for start in range(left, min(left + width, len(goods.item)), GROUP):
+                for start in range(left, min(left + width, len(goods.item)), WORD):
                     value, least = tile[i - top, start - left :], _least(lists, goods, bidders, i)
                     # Few pairs are good enough, and finding them needs no division or branch.
                     good, rate, at = 0, bidders.rate[i], np.uint64(start)
-                    for j in range(np.uint64(GROUP)):
+                    for j in range(np.uint64(WORD)):
                         cost = goods.base[at + j] + goods.slope[at + j] * rate
                         good |= int(value[j] >= (least + goods.low_offset[at + j]) * cost) << int(j)
                     while good:

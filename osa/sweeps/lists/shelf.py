@@ -6,7 +6,7 @@ import numpy as np
 
 from osa.data.arrays import Floats, Positions
 from osa.data.pairs import DensePairs, FactorPairs, PairCapacity, PairValues, SparsePairs
-from osa.sweeps.bits import GROUP
+from osa.sweeps.bits import WORD
 from osa.sweeps.lists.bidding import (
     SLACK,
     TINY,
@@ -18,7 +18,7 @@ from osa.sweeps.lists.bidding import (
 )
 from osa.sweeps.product import aligned, panels_of, tiles_against, tiles_of
 
-_TILE = 16, 2 * GROUP  # users by items: half of the first-level cache
+_TILE = 16, 2 * WORD  # users by items: half of the first-level cache
 _STORED_AT_ONCE = 1 << 21  # pairs, where they cannot be made inside the kernel
 
 
@@ -52,8 +52,8 @@ class Shelf:
 
     def __init__(self, bids: Bids, items: Positions, priced: bool) -> None:
         self._bids, self._items = bids, items
-        # The kernel reads whole groups, and no value is at least NaN.
-        terms = np.full((5, len(items) + GROUP), np.nan)
+        # The kernel reads whole words, and no value is at least NaN.
+        terms = np.full((5, len(items) + WORD), np.nan)
         base, slope, offset, low_offset, capacity = terms[:, : len(items)]
         base[:], slope[:] = np.maximum(bids.base[items], TINY), bids.slope[items]
         offset[:], capacity[:] = bids.offset[items], bids.capacity.default[items]
