@@ -1,4 +1,7 @@
+import runpy
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,6 +31,32 @@ def test_without_cupy_the_gpu_is_an_error_and_not_a_fallback(monkeypatch):
 def test_an_unknown_device_is_refused():
     with pytest.raises(osa.InputError, match="'tpu' is unknown"):
         osa.solve(osa.PER([[10], [10]], 1, 2), device="tpu")
+
+
+@pytest.fixture
+def kernels_on_one_thread(monkeypatch):
+    """The source of the concave kernels as plain Python, for one item."""
+    first = SimpleNamespace(x=0)
+    stand_ins = {
+        "cupyx": SimpleNamespace(jit=SimpleNamespace(blockIdx=first, threadIdx=first)),
+        "osa.sweeps.cuda.blocks": SimpleNamespace(Array=np.ndarray),
+        "osa.sweeps.cuda.compiler": SimpleNamespace(
+            THREADS=1, block_max=np.float64, block_sum=np.float64, gpu_kernel=lambda source: source
+        ),
+    }
+    for name, module in stand_ins.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    return runpy.run_path(str(Path(cuda.__file__).with_name("concave_kernels.py")))
+
+
+@pytest.mark.parametrize("capacity", [0.1, np.inf])
+def test_an_unlimited_item_is_free_even_if_its_keenest_buyer_is_at_capacity(
+    kernels_on_one_thread, capacity
+):
+    a, price, supply, shadow_price = np.array([[10.0, 2.0]]), np.ones(1), [np.inf], np.zeros(1)
+    block = a, np.full(a.shape, capacity), price, supply, np.ones(2)
+    kernels_on_one_thread["clear"](*block, 1.0, 1e-2, shadow_price)
+    assert shadow_price[0] == 0
 
 
 @needs_gpu

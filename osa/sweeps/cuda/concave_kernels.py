@@ -29,7 +29,8 @@ def clear(
     """By item: move each shadow price to where demand is `aim` times the supply."""
     j, first = jit.blockIdx.x, np.int64(jit.threadIdx.x)
     shadow = shadow_price[j]
-    if shadow == 0:  # half of the top bid saves the long climb from zero
+    # Half of the top bid saves the long climb from zero. With no limit, any price would settle.
+    if shadow == 0 and supply[j] < INFINITY:
         for i in range(first, len(inverse), THREADS):
             shadow = max(shadow, bid(a[j, i], price[j]) / inverse[i] / 2)
         shadow = block_max(shadow)
