@@ -90,7 +90,8 @@ def _lay_out(
 def _start(graph: _Graph, j: int, ahead: Floats) -> None:
     """Borrow first from lenders with much money for their bids ahead, which saves rerouting."""
     first, last, arcs, room, left, distance = graph[:6]
-    size, last[j], distance[j] = left[j], first[j + 1], 1
+    size, distance[j] = left[j], 1
+    last[j] = first[min(j + 1, len(first) - 1)]  # with no lenders, no node follows the last listing
     for share in _SHARES:
         for a in range(first[j], last[j] if left[j] else 0):
             v = arcs[a, _HEAD]
