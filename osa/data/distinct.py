@@ -13,7 +13,7 @@ def of_index(labels: pd.Index) -> tuple[Positions, pd.Index]:
         if labels.hasnans:
             return labels.codes, labels.categories
         codes, used = _of_integers(labels.codes)
-        return codes, labels.categories[used].to_flat_index()
+        return codes, pd.Index(np.asarray(labels.categories[used].to_flat_index()))
     if isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "iu":
         codes, numbers = _of_integers(labels.to_numpy())
         return codes, pd.Index(numbers, labels.dtype)

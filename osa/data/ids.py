@@ -50,7 +50,7 @@ class Ids:
                 codes, index = distinct.of_padded_text(column)
             else:
                 codes, index = distinct.of_index(_as_index(column, name))
-        except TypeError as error:
+        except (TypeError, UnicodeError) as error:
             raise InputError(f"the {role}s of {name} cannot serve as ids: {error}") from None
         if len(codes) and codes.min() < 0:
             raise InputError(_missing(name, role, int(np.argmin(codes))))

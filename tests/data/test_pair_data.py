@@ -195,6 +195,20 @@ def test_the_ids_of_a_column_are_sorted(form, ids):
     assert found.index[positions].tolist() == ids
 
 
+@pytest.mark.parametrize(
+    ("ids", "dtype"), [([3, 1], "Int64"), (["b", "a"], "string"), ([True, False], "boolean")]
+)
+def test_the_type_of_a_categorical_s_ids_does_not_depend_on_how_it_holds_them(ids, dtype):
+    found, _ = Ids.from_column("user", pd.Categorical(pd.array(ids, dtype)), "pairs")
+    assert found.index.dtype == pd.Index(ids).dtype
+
+
+@pytest.mark.skipif(pd.Index(["a"]).dtype == object, reason="this pandas holds any text")
+def test_ids_that_are_not_valid_text_are_refused():
+    with pytest.raises(osa.InputError, match="users of pairs cannot serve as ids"):
+        Ids.from_column("user", np.array(["\ud800", "a"]), "pairs")
+
+
 @pytest.mark.parametrize("backend", ["gradient", "cvxpy"])
 @pytest.mark.parametrize(
     "utility",
