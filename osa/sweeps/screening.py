@@ -35,6 +35,16 @@ def tighter(margin: float) -> float:
     return min(margin**0.7, TIGHTEST)
 
 
+def target_of(shop: Shop) -> tuple[float, float]:
+    """The share of supply that an estimated price aims to sell, and by how much it may miss.
+
+    Pair capacities make demand flat in places. There a price that sells just too little can be
+    far too high, and so would the cut be, however often the item was screened.
+    """
+    capped = (shop.capacity.default < np.inf).any() or shop.capacity.exceptions.value.any()
+    return (1 + 2e-5, 1e-5) if capped else (1.0, 1e-2)
+
+
 class Screen(NamedTuple):
     """The result for a chunk of items.
 
@@ -69,7 +79,8 @@ def screen_chunk(
     favourite = np.zeros((groups, n_users), np.int32)
     appeal = np.zeros((groups, n_users), np.float32)
     scratch = np.empty(most_each + WORD, np.int32), np.empty((3, most_each + WORD), np.float32)
-    _screen(rows, limits, scaled, *scratch, shadow, cut, counts, user, favourite, appeal)
+    target = target_of(shop)
+    _screen(rows, limits, scaled, target, *scratch, shadow, cut, counts, user, favourite, appeal)
     user = user[: counts.sum()].copy()
     value = shop.coefficients.at(user, np.repeat(items, counts))
     bidders = SparsePairs.from_counts(counts, user, value, n_users)
@@ -84,6 +95,7 @@ def _screen(
     rows: Rows,
     limits: Floats | None,
     inverse: Floats,
+    target: tuple[float, float],
     user: Positions,
     found: Floats,
     shadow_price: Floats,
@@ -93,12 +105,14 @@ def _screen(
     favourite: Positions,
     appeal: Floats,
 ) -> None:
-    most_each = len(user) - WORD
+    most_each, (aim, slack) = len(user) - WORD, target
     filled, guess, margin = 0, 0.0, WIDEST
     for j in range(len(cuts)):
         a = rows.tile[next_row(rows, j, limits)]
-        price, capacity, supply = rows.price[j], rows.capacity[j], float(rows.supply[j])
+        price, capacity, supply = rows.price[j], rows.capacity[j], aim * rows.supply[j]
+        # Rounding must neither hide a bid, nor lift a cut above a shadow price that is nearly 0.
         base = np.float32(price * SHAVE - rows.error)
+        dear = a.dtype.type(price / SHAVE + rows.error)
         # What suited the last item is a fair guess for this one.
         guess = shadow_price[j] if shadow_price[j] > 0 else guess
         margin = max(margin**1.2, WIDEST)
@@ -111,7 +125,7 @@ def _screen(
                 most[e] = limit_of(capacity, limits, user[e])
             # Any group of users clears at a price no higher than all of them do.
             first = max(shadow, cut / margin)
-            shadow = max(shadow, clear(values, own, most, price, capacity, supply, first, 1e-2)[1])
+            shadow = max(shadow, clear(values, own, most, dear, capacity, supply, first, slack)[1])
             if count <= room:
                 if cut <= margin**0.5 * shadow or cut == 0:
                     break

@@ -10,7 +10,7 @@ from osa.data.pairs import SparsePairs
 from osa.problems.shop import Shop
 from osa.sweeps.cuda import concave_kernels as kernels
 from osa.sweeps.cuda.blocks import Array, block_of, by_user, put
-from osa.sweeps.screening import Screen
+from osa.sweeps.screening import Screen, target_of
 from osa.sweeps.streaming import AIM, SLACK, Stream
 from osa.sweeps.utopia import ROOM
 
@@ -60,7 +60,7 @@ def screen_chunk(
     block, shadow = _upload(shop, items, inverse), cupy.asarray(shadow_price[items])
     a, n_users = block.a, len(inverse)
     cut, counts = cupy.empty(len(items)), cupy.empty(len(items), np.int64)
-    kernels.clear(len(items), *block, 1.0, 1e-2, shadow)
+    kernels.clear(len(items), *block, *target_of(shop), shadow)
     kernels.choose_cuts(len(items), a, block.price, block.inverse, shadow, cut, counts)
     counts[counts > most_each] = -1
     counts[counts.clip(0, None).cumsum() > mean_each * len(items)] = -1

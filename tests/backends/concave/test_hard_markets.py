@@ -75,6 +75,23 @@ def test_an_item_clears_where_capacities_make_demand_flat(supply):
     assert_allclose(solution.users.quantity, np.clip(supply - np.arange(3), 0, 1), atol=1e-12)
 
 
+@pytest.mark.parametrize("left", [5e-3, 1e-5, 1e-8, 0])
+def test_the_little_that_keen_users_leave_at_their_capacity_goes_to_others(left):
+    keen = np.random.default_rng(0).random((200, 100)) < 0.2
+    supply = keen.sum(axis=0) * 0.25 * (1 + left)
+    solution = solved(np.where(keen, 10, 1.5), 1, supply, pair_capacity=0.25, welfare="utilitarian")
+    assert_allclose(solution.items.allocated, supply, rtol=1e-10)
+
+
+@pytest.mark.parametrize("welfare", ["utilitarian", "shortfall"])
+@pytest.mark.parametrize("shape", [(3, 2000), (500, 100)])
+def test_items_that_are_only_just_contested_do_not_stall_the_search(shape, welfare):
+    a = np.random.default_rng(0).uniform(0.9, 3, shape)
+    supply = (a - 1).clip(min=0).sum(axis=0) * (1 - np.logspace(-10, -3, shape[1]))
+    supply[::2] /= 2
+    assert_allclose(solved(a, 1, supply, welfare=welfare).items.allocated, supply, rtol=1e-9)
+
+
 @under_each_welfare
 @pytest.mark.parametrize("supply", [1e-3, 1e-6, 1e-10])
 def test_a_tiny_supply_is_used_up_and_no_more(welfare, supply, audit):
