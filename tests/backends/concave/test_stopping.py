@@ -62,10 +62,12 @@ def test_a_tolerance_beyond_the_arithmetic_ends_by_itself():
 def test_ctrl_c_drops_the_rest_of_a_sweep_and_leaves_no_thread(monkeypatch):
     market = markets.shop(2000, 2048)
     problem = osa.PER(osa.Factors(*market[:2]), market.price, market.supply)
-    begun, sweep = itertools.count(), utopia.utopia_chunk
+    begun, sweep, both = itertools.count(), utopia.utopia_chunk, threading.Barrier(2, timeout=60)
 
     def interrupted(shop, items):
-        if next(begun) == 2:
+        if (chunk := next(begun)) < 2:
+            both.wait()  # a pool cannot wait for a thread whose very start was interrupted
+        elif chunk == 2:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return sweep(shop, items)
 
