@@ -66,13 +66,13 @@ class Cluster:
         pairs = len(items) * pairs_each
         self._largest = max(self._largest, pairs)
         chunks = split(items, pairs_each, max(MOST_PAIRS, _ITEMS * pairs_each))
-        minor = len(chunks) <= 1 or pairs < min(self._largest / 16, _WORTH_SENDING)
+        minor = pairs < min(self._largest / 16, _WORTH_SENDING)
         return _Minor(chunks) if minor else chunks
 
     def map(
         self, task: Callable[..., Result], shared: _Shelf, chunks: Sequence[Any], *vectors: Any
     ) -> Iterator[Result]:
-        if isinstance(chunks, _Minor):
+        if len(chunks) <= 1 or isinstance(chunks, _Minor):
             yield from self.local.map(task, shared.market, chunks, *vectors)
             return
         if shared.name not in self._sent:

@@ -40,7 +40,7 @@ def _freelancing():
 
 
 def _ties():
-    return osa.Assignment(np.random.default_rng(0).integers(0, 4, (700, 600)), 1, 1)
+    return osa.Assignment(np.random.default_rng(0).integers(0, 4, (1200, 1000)), 1, 1)
 
 
 _SWEPT = {

@@ -1,7 +1,7 @@
 """Sweeps on an NVIDIA GPU.
 
-Each task that reads every pair has a twin here, with the same arguments and results. cuBLAS makes
-a block of pairs at a time, so the market need not fit on the card.
+Each task that a backend gives its workers has a twin here, with the same arguments and results.
+cuBLAS makes a block of pairs at a time, so the market need not fit on the card.
 """
 
 from collections.abc import Callable, Iterator, Sequence
