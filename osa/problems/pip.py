@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from osa.data.aligning import read_quantities
+from osa.data.arrays import Floats
 from osa.data.errors import InputError
 from osa.data.pairs import SparsePairs
 from osa.economics.welfare import Welfare
 from osa.problems.per import PER
-from osa.problems.shop import user_surplus
+from osa.problems.shop import Shop, user_surplus
 
 _ROUNDING = 1 + 1e-10  # a baseline that is itself a solution meets its limits only to rounding
 
@@ -51,7 +52,7 @@ class PIP(PER):
         self._set(baseline=units.with_values(units.value / self.lot[units.item]))
         self._check_pairs()
         self._check_supply()
-        self._set(floor=np.maximum(self.floor, user_surplus(self.shop, self.baseline)))
+        self._set(floor=np.maximum(self.floor, _floor(self.shop, self.baseline)))
 
     def sample(self, rng: np.random.Generator, n_pairs: int) -> Self:
         """The floors are those of the part of the baseline that falls in the sub-market."""
@@ -60,7 +61,7 @@ class PIP(PER):
             shop=replace(
                 part.shop, supply=np.maximum(part.shop.supply, part.baseline.item_totals())
             ),
-            floor=user_surplus(part.shop, part.baseline),
+            floor=_floor(part.shop, part.baseline),
         )
 
     def _check_pairs(self) -> None:
@@ -90,3 +91,9 @@ class PIP(PER):
                 f"is {self.shop.supply[item] * self.lot[item]:.12g}. osa.replicate(lists, supply) "
                 "makes a baseline that fits the supply"
             )
+
+
+def _floor(shop: Shop, baseline: SparsePairs) -> Floats:
+    """The baseline's surplus, less its rounding. A tiny one is the difference of large terms."""
+    paid = baseline.with_values(baseline.value * shop.price[baseline.item]).user_totals()
+    return user_surplus(shop, baseline) - 4e-15 * paid

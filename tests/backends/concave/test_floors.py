@@ -68,6 +68,18 @@ def test_a_baseline_may_hold_what_is_not_worth_its_price(backend):
     assert solution.users.floor[0] == pytest.approx(-2.693147)
 
 
+@pytest.mark.parametrize("items", [20, 50])
+def test_rounding_does_not_put_a_baseline_of_slivers_out_of_reach(items):
+    """Each user's best item is a hair above its price, and they already have all that they want."""
+    rng = np.random.default_rng(0)
+    taste, appeal = rng.random((100, 5)), rng.random((items, 5)) + 0.1
+    taste *= (1 + 10 ** rng.uniform(-8, -4, (100, 1))) / np.c_[(taste @ appeal.T).max(axis=1)]
+    baseline = np.maximum(taste @ appeal.T - 1, 0)
+    solution = osa.solve(osa.PIP(osa.Factors(taste, appeal), 1, 1, baseline))
+    assert solution.status == "optimal"
+    assert_allclose(solution.users.quantity, baseline.sum(axis=1), rtol=1e-6)
+
+
 def test_floors_that_are_met_anyway_change_nothing():
     market = shop(80, 120)
     free = osa.solve(osa.PER(*market))
