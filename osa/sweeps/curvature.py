@@ -97,7 +97,8 @@ def _add_products(
 def _next_links(rows: Rows, j: int, limits: Floats | None, inverse: Floats, shadow: float) -> int:
     """`next_row`, with each coefficient replaced by its pair's term."""
     place = next_row(rows, j, limits)
-    a, price, capacity = rows.tile[place], rows.price[j], min(rows.capacity[j], rows.supply[j])
+    # Supply is no limit here: one who buys it all sets its price, which must follow their weight.
+    a, price, capacity = rows.tile[place], rows.price[j], rows.capacity[j]
     for i in range(len(a)):
         markup = shadow * inverse[i]
         per_cost, most = 1 / (price + markup), limit_of(capacity, limits, i)

@@ -120,8 +120,9 @@ def test_curvature_is_how_the_gradient_changes_when_items_clear_again(plain):
 
 def test_links_are_those_of_the_buyers_between_their_limits(plain):
     shadow_price = 1.3 * plain.clearing_price()
+    plain.supply = np.full_like(plain.supply, np.inf)  # one who buys it all is linked too
     quantity, markup = plain.demand(shadow_price), shadow_price[:, None] / plain.weight
-    between = (quantity > 0) & (quantity < np.minimum(plain.capacity, plain.supply[:, None]))
+    between = (quantity > 0) & (quantity < plain.capacity)
     item, user = np.nonzero(between & (markup > 0))
     fall = (1 + quantity[item, user]) / (plain.price[item] + markup[item, user])
     terms = plain.shop, plain.items, inverse(plain.weight), shadow_price

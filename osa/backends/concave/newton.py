@@ -3,6 +3,8 @@
 The dual's gradient there is `weight * (surplus - target)`.
 """
 
+from collections import deque
+
 import numpy as np
 
 from osa.backends.concave.balance import Balance
@@ -17,7 +19,8 @@ _LONGEST = 2.0  # step in the logarithm of one weight
 _LEAST_DAMPING = 0.25
 _LIGHTEST = 1e-22  # of the heaviest weight
 _SHORTEST = 1e-7  # share of a step that the line search tries
-_SLOW_STEPS = 2  # after which the sketch of the streamed items is given up
+# An exact step can cost as much as ten sketched ones. It pays once a few leave this much imbalance.
+_SLOW, _SLOW_STEPS = 0.65, 3
 _ASTRAY = 0.1  # the strain at which a user needs a reply
 
 
@@ -37,13 +40,17 @@ def rescaled(goal: Goal, point: Clearing) -> Clearing:
 
 
 class Newton:
-    """The state that carries from step to step."""
+    """The state that carries from step to step.
+
+    While the Hessian is only a sketch, the last few steps correct it, as in L-BFGS.
+    """
 
     def __init__(self, goal: Goal, contest: Contest) -> None:
         self.goal, self.contest = goal, contest
         self.damping = np.full(len(goal.sure), _LEAST_DAMPING)
         self._replies = Replies(goal, contest.settings)
         self._slow_steps = 0
+        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=8)
 
     def step(self, point: Clearing, now: Balance, *, replies: bool, rough: bool) -> Clearing:
         """A point with a lower dual, or one that is no worse but for rounding.
@@ -54,10 +61,11 @@ class Newton:
         # Looking at every streamed pair again is worth it if they are few, or nothing less works.
         cheap = len(point.streamed.items) * len(weight) <= 2 * point.working_set.pairs.size
         hard = self._slow_steps >= _SLOW_STEPS
-        hessian = point.hessian.exact() if cheap or hard else point.hessian
-        users = (
-            self._repliers(now, cheap and not point.working_set.smooth, hard) if replies else None
-        )
+        hessian = point.hessian
+        if cheap or hard:
+            hessian = hessian.exact()
+            self._history.clear()
+        users = self._repliers(point, now, cheap, hard) if replies else None
         direction = self._direction(hessian, weight, now)
         dual = goal.bound(weight, now.floor, point.surplus, point.unsold)
         # Streamed items are cleared to fewer digits than stored ones.
@@ -81,6 +89,9 @@ class Newton:
             length /= 3
         self.damping = np.clip(self.damping * np.where(overshot, 4, 0.5), _LEAST_DAMPING, 1e12)
         self._slow_steps += _slow(now, imbalance, weight)
+        move, change = log_ratio(moved, weight), weight * (imbalance - now.imbalance) * now.free
+        if not (cheap or hard) and move @ change > 0 and np.abs(move).max() < 0.5:
+            self._history.append((move, change))
         return trial
 
     def _direction(self, hessian: Hessian, weight: Floats, now: Balance) -> Floats:
@@ -91,14 +102,25 @@ class Newton:
         # A starving user has the worst residual, but can only be fed once the rest have settled.
         typical = max(min(10 * pull.sum() / (now.unit @ now.free or 1.0), now.residual), 1e-13)
         enough = min(0.1, typical**0.5) * min(typical, 1) * now.unit
-        return hessian.solve(shift, right, now.free, enough)
+        shares = []
+        for move, change in reversed(self._history):
+            shares.append(move @ right / (move @ change))
+            right = right - shares[-1] * change
+        direction = hessian.solve(shift, right, now.free, enough)
+        for (move, change), share in zip(self._history, reversed(shares), strict=True):
+            direction += (share - change @ direction / (move @ change)) * move
+        return direction * now.free
 
-    def _repliers(self, now: Balance, everyone: bool, thorough: bool) -> Positions:
-        if everyone:
+    def _repliers(self, point: Clearing, now: Balance, cheap: bool, hard: bool) -> Positions:
+        if cheap and not point.working_set.smooth:
             return np.flatnonzero(self.goal.at_stake > 0)
         least = min(_ASTRAY, now.residual / 10)
         few = max(least, float(np.quantile(now.strain, 15 / 16)))
-        return np.flatnonzero(now.free & (now.strain >= (min(few, _ASTRAY) if thorough else few)))
+        chosen = now.free & (now.strain >= (min(few, _ASTRAY) if hard else few))
+        # A reply to sketched prices would undo the step of a user who sets those prices.
+        return np.flatnonzero(
+            chosen if cheap or hard else chosen & (point.surplus < -now.imbalance)
+        )
 
     def _within_reach(self, weight: Floats, before: Floats, shadow_price: Floats) -> Floats:
         goal, bidders = self.goal, self.contest.bidders
@@ -112,6 +134,7 @@ class Newton:
 def _slow(now: Balance, imbalance: Floats, weight: Floats) -> bool:
     """Whether a step left much of the total imbalance or, near the end, of the worst."""
     before, after = np.abs(now.imbalance), np.abs(imbalance) * now.free
-    worst = now.strain.argmax()
-    lags = now.residual < _ASTRAY and after[worst] > 0.3 * before[worst]
-    return bool(lags or weight @ after > 0.4 * (weight @ before))
+    if now.residual < _ASTRAY:
+        worst = now.strain.argmax()
+        return bool(after[worst] > _SLOW * before[worst])
+    return bool(weight @ after > _SLOW * (weight @ before))
