@@ -11,7 +11,7 @@ Stored = tuple[Positions, Positions, Floats]
 
 def sort(user: Positions, item: Positions, value: Floats, shape: tuple[int, int]) -> Stored:
     """Pairs by item and then by user, in new arrays."""
-    user, item, value = _plain(user), _plain(item), _plain(value, np.float64)
+    user, item, value = plain(user), plain(item), plain(value, np.float64)
     if not _users_rise(user, item, np.zeros(shape[1], np.int32)):
         starts, item, value = _grouped(user, item, value, shape[0])
         user = owners(starts)
@@ -24,7 +24,7 @@ def search(
     """Where each pair is or would go, and whether it is there. A position of -1 matches nothing."""
     place, found = np.zeros(len(user), np.int64), np.zeros(len(user), bool)
     if len(stored):
-        _search(starts, stored, _plain(user), _plain(item), place, found)
+        _search(starts, stored, plain(user), plain(item), place, found)
     return place, found
 
 
@@ -33,7 +33,7 @@ def thin(starts: Positions, user: Positions, value: Floats, kept: Mask) -> Store
     count = np.count_nonzero(kept)
     thinned = np.zeros(len(starts), np.int64), np.empty(count, np.int32), np.empty(count)
     if count:
-        _thin(starts, user, _plain(value, np.float64), _plain(kept, bool), *thinned)
+        _thin(starts, user, plain(value, np.float64), plain(kept, bool), *thinned)
     return thinned
 
 
@@ -42,7 +42,7 @@ def owners(starts: Positions) -> Positions:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
 
 
-def _plain(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+def plain(array: np.ndarray, dtype: type = np.int32) -> np.ndarray:
     """Contiguous and writable, so that each kernel is compiled once."""
     return np.require(array, dtype, ["C", "W"])
 

@@ -61,7 +61,7 @@ class FactorPairs:
 
     def at(self, user: Positions, item: Positions) -> Floats:
         values = np.empty(len(user))
-        user, item = (np.require(side, np.int32, ["C", "W"]) for side in (user, item))
+        user, item = ordering.plain(user), ordering.plain(item)
         _fill_products(self.user_factors, self.item_factors, user, item, values)
         return values
 

@@ -60,7 +60,9 @@ class Cluster:
         self._largest = 0.0  # sweep so far, in pairs
 
     def share(self, market: Any) -> _Shelf:
-        return self._shelves.setdefault(id(market), _Shelf(market))
+        if id(market) not in self._shelves:
+            self._shelves[id(market)] = _Shelf(market)
+        return self._shelves[id(market)]
 
     def split(self, items: Positions, pairs_each: float) -> Sequence[Positions]:
         pairs = len(items) * pairs_each

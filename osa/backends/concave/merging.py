@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from osa.compiler import bare_kernel
-from osa.data.arrays import Floats, Mask, Positions
+from osa.data.arrays import Mask, Positions
+from osa.data.ordering import Stored
 from osa.data.pairs import SparsePairs
 from osa.sweeps.workers import Threads
 
 Part = tuple[Positions, SparsePairs]
 """Some items, and pairs whose item `k` is the `k`th of them."""
-_Arrays = tuple[Positions, Positions, Floats]
 
 
 def of_marked(pairs: SparsePairs, items: Mask) -> SparsePairs:
@@ -37,7 +37,7 @@ def joined(pairs: SparsePairs, parts: Sequence[Part], threads: Threads) -> Spars
     if untouched.any():
         parts = [*parts, (np.flatnonzero(untouched), SparsePairs.empty(pairs.shape))]
 
-    def merge(both: _Arrays, part: Part) -> None:
+    def merge(both: Stored, part: Part) -> None:
         items, more = part
         _merge(items, _arrays(pairs), _arrays(more), both, counts)
 
@@ -49,13 +49,13 @@ def joined(pairs: SparsePairs, parts: Sequence[Part], threads: Threads) -> Spars
     return both
 
 
-def _arrays(pairs: SparsePairs) -> _Arrays:
+def _arrays(pairs: SparsePairs) -> Stored:
     return pairs.starts, pairs.user, pairs.value
 
 
 @bare_kernel
 def _merge(
-    items: Positions, first: _Arrays, second: _Arrays, both: _Arrays, counts: Positions
+    items: Positions, first: Stored, second: Stored, both: Stored, counts: Positions
 ) -> None:
     (starts_1, user_1, value_1), (starts_2, user_2, value_2) = first, second
     starts, user, value = both

@@ -61,8 +61,8 @@ class Newton:
         # Looking at every streamed pair again is worth it if they are few, or nothing less works.
         cheap = len(point.streamed.items) * len(weight) <= 2 * point.working_set.pairs.size
         hard = self._slow_steps >= _SLOW_STEPS
-        hessian = point.hessian
-        if cheap or hard:
+        hessian, exact = point.hessian, cheap or hard
+        if exact:
             hessian = hessian.exact()
             self._history.clear()
         users = self._repliers(point, now, cheap, hard) if replies else None
@@ -90,7 +90,7 @@ class Newton:
         self.damping = np.clip(self.damping * np.where(overshot, 4, 0.5), _LEAST_DAMPING, 1e12)
         self._slow_steps += _slow(now, imbalance, weight)
         move, change = log_ratio(moved, weight), weight * (imbalance - now.imbalance) * now.free
-        if not (cheap or hard) and move @ change > 0 and np.abs(move).max() < 0.5:
+        if not exact and move @ change > 0 and np.abs(move).max() < 0.5:
             self._history.append((move, change))
         return trial
 
